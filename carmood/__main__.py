@@ -1,0 +1,6 @@
+"""`python -m carmood`."""
+
+from carmood.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

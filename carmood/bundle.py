@@ -1,0 +1,135 @@
+"""A bundle: the folder that holds every trained part, with a manifest and checksums."""
+
+import hashlib
+import io
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from carmood.errors import CarmoodError
+from carmood.sound import FEATURE_SETTINGS
+
+FORMAT = 1
+SHIPPED = Path(__file__).parent / "default_bundle"
+MANIFEST = "manifest.json"
+
+#: One trained thing, as named arrays. An array named `onnx` holds a model's bytes and is stored as its own file.
+Part = dict[str, np.ndarray]
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    """What a bundle is. Each expert's arrays are the part of the same name."""
+
+    format: int = FORMAT
+    name: str
+    classes: tuple[str, ...]
+    #: Expert name -> kind, as in `carmood.voice.experts.KINDS`.
+    experts: dict[str, str]
+    features: dict[str, float] = msgspec.field(default_factory=FEATURE_SETTINGS.copy)
+    training_data: tuple[str, ...] = ()
+    licence: str = ""
+    #: File name -> SHA-256.
+    checksums: dict[str, str] = {}
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    parts: dict[str, Part]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.manifest.classes
+
+    @property
+    def identity(self) -> str:
+        """The name and a digest of the stored weights."""
+        digest = hashlib.sha256(msgspec.json.encode(self.manifest.checksums, order="sorted")).hexdigest()
+        return f"{self.manifest.name}-{digest[:12]}"
+
+
+def load_bundle(folder: Path | None = None) -> Bundle:
+    """Read and verify the bundle in `folder`, or the shipped one."""
+    folder = folder or SHIPPED
+    parts: dict[str, Part] = {}
+    try:
+        text = (folder / MANIFEST).read_text(encoding="utf-8-sig")
+        if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
+            raise CarmoodError(f"{folder} has bundle format {found}, and this carmood reads {FORMAT}; upgrade carmood")
+        manifest = msgspec.json.decode(text, type=Manifest)
+        for file, checksum in manifest.checksums.items():
+            path = folder / Path(file).name
+            content = path.read_bytes()
+            if hashlib.sha256(content).hexdigest() != checksum:
+                raise CarmoodError(f"{path} is damaged: its checksum differs; copy the bundle again")
+            part = parts.setdefault(path.stem, {})
+            part.update({"onnx": np.frombuffer(content, np.uint8)} if path.suffix == ".onnx" else _arrays(content))
+    except OSError as error:
+        raise CarmoodError(f"{folder} is no whole bundle: cannot read {error.filename}: {error.strerror}") from error
+    except (msgspec.DecodeError, ValueError) as error:
+        raise CarmoodError(f"{folder / MANIFEST} is damaged: {error}; copy the bundle again") from error
+    if missing := {"detector", "voice", "fusion", *manifest.experts} - parts.keys():
+        raise CarmoodError(f"{folder} is no whole bundle: it lacks {', '.join(sorted(missing))}")
+    if manifest.features != FEATURE_SETTINGS:
+        raise CarmoodError(f"{folder} was trained on other feature settings than {FEATURE_SETTINGS}; train it again")
+    return Bundle(manifest, parts)
+
+
+def _arrays(content: bytes) -> Part:
+    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse a place where saving a bundle would destroy anything but an older bundle."""
+    if not folder.exists():
+        return
+    try:
+        names = {path.name for path in folder.iterdir()}
+        if names:
+            names -= {MANIFEST, *msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest).checksums}
+    except (OSError, msgspec.DecodeError):
+        names = {folder.name}
+    if names:
+        raise CarmoodError(f"{folder} exists and holds more than a bundle; name a new or empty folder")
+
+
+def save_bundle(bundle: Bundle, folder: Path) -> None:
+    """Write the bundle beside `folder` and move it into place, so that no reader sees half of it."""
+    check_destination(folder)
+    folder = folder.resolve()
+    files = {}
+    for name, part in bundle.parts.items():
+        if "onnx" in part:
+            files[f"{name}.onnx"] = part["onnx"].tobytes()
+        if arrays := {key: array for key, array in part.items() if key != "onnx"}:
+            buffer = io.BytesIO()
+            np.savez_compressed(buffer, allow_pickle=False, **arrays)
+            files[f"{name}.npz"] = buffer.getvalue()
+    checksums = {file: hashlib.sha256(content).hexdigest() for file, content in sorted(files.items())}
+    manifest = msgspec.structs.replace(bundle.manifest, checksums=checksums)
+    files[MANIFEST] = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        stage = Path(tempfile.mkdtemp(dir=folder.parent, prefix=f".{folder.name}."))
+        (stage / "new").mkdir()
+        for file, content in files.items():
+            with (stage / "new" / file).open("wb") as output:
+                output.write(content)
+                output.flush()
+                os.fsync(output.fileno())
+        if folder.exists():
+            folder.rename(stage / "old")
+        (stage / "new").rename(folder)
+        shutil.rmtree(stage)
+    except OSError as error:
+        raise CarmoodError(f"cannot write the bundle to {folder}: {error.strerror}") from error

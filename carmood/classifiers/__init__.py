@@ -1,0 +1,1 @@
+"""Inference for the model families that the experts share."""

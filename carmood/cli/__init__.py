@@ -1,0 +1,62 @@
+"""The command line. Each command is a module with `add_arguments` and `run`, imported only when it is called."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from carmood import __version__
+from carmood.errors import CarmoodError
+
+COMMANDS = {
+    "demo": "replay the built-in synthetic drive through the whole system",
+    "run": "listen to the microphone and publish emotions",
+    "replay": "analyse recorded drives",
+    "classify": "give one emotion for each audio file",
+    "spot": "find the emotion in typed text",
+    "listen": "print what a running monitor publishes",
+    "ctl": "send hold, release or reset to the running monitor",
+    "record": "record a drive from the microphone",
+    "devices": "list the microphones",
+    "doctor": "check the set-up and say how to mend it",
+    "keys": "make CURVE keys for a bus beyond this machine",
+    "models": "fetch and list Vosk models",
+    "train": "build a bundle from labelled recordings",
+    "evaluate": "score a bundle on labelled clips or drives",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    argv = sys.argv[1:] if argv is None else argv
+    # BLAS reads this when NumPy loads. Its thread pool only costs CPU at our matrix sizes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="carmood: %(message)s")
+    logging.getLogger("carmood").setLevel(logging.INFO)
+
+    parser = argparse.ArgumentParser(prog="carmood", description="An offline driver emotion monitor.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    try:
+        for name, summary in COMMANDS.items():
+            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+            if argv and argv[0] == name:
+                module = importlib.import_module(f"carmood.cli.{name}")
+                module.add_arguments(command)
+                command.set_defaults(run=module.run)
+        arguments = parser.parse_args(argv)
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except CarmoodError as error:
+        print(f"carmood: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader has gone; keep the interpreter's last flush from complaining.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE

@@ -1,0 +1,45 @@
+"""The options shared by every command that analyses audio."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from carmood.config import Config
+from carmood.tomlfile import Settings, load_toml
+
+S = TypeVar("S", bound=Settings)
+
+
+def add_analysis_options(parser: ArgumentParser, *, baseline: bool = False) -> None:
+    """Add the options that `read_config` reads; `baseline` adds those of the driver baseline."""
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML config")
+    parser.add_argument("--bundle", type=Path, metavar="DIR", help="a trained bundle (default: the shipped one)")
+    parser.add_argument("--channel", type=int, metavar="N", help="the driver's channel, from 1 (default: all, mixed)")
+    parser.add_argument("--language", choices=["en", "de"], help="the language spoken (default: en)")
+    parser.add_argument("--vosk-model", type=Path, metavar="DIR", help="a Vosk model (default: the fetched one)")
+    parser.add_argument("--no-words", dest="words", action="store_false", default=None, help="use the voice alone")
+    if baseline:
+        parser.add_argument("--profile", type=Path, metavar="FILE", help="keep the driver baseline in this file")
+        parser.add_argument(
+            "--no-baseline", dest="baseline", action="store_false", default=None, help="do not adapt to the voice"
+        )
+
+
+def read_config(arguments: Namespace) -> Config:
+    """The config file, if one is named, overridden by the command line."""
+    config = load_toml(arguments.config, Config) if arguments.config else Config()
+    given = vars(arguments).get
+    return override(
+        config,
+        bundle=given("bundle"),
+        audio=override(config.audio, device=given("device"), channel=given("channel")),
+        words=override(config.words, enabled=given("words"), language=given("language"), vosk_model=given("vosk_model")),
+        driver=override(config.driver, baseline=given("baseline"), profile=given("profile")),
+    )
+
+
+def override(settings: S, **values: Any) -> S:
+    """`settings` with each value that is not None."""
+    return replace(settings, **{name: value for name, value in values.items() if value is not None})

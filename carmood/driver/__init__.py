@@ -1,0 +1,1 @@
+"""From estimates to the driver's baseline, state and alerts."""

@@ -1,0 +1,1 @@
+"""Recording, replaying, comparing and reporting drives."""

@@ -1,0 +1,84 @@
+"""The messages on the bus. docs/protocol.md is their specification."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+VERSION = 1
+
+Probabilities = dict[str, float]
+Reason = Literal["too_short", "too_noisy", "clipped", "low_confidence"]
+Status = Literal["ok", "no_evidence", "stale", "too_noisy", "held", "no_microphone", "stopping"]
+Level = Literal["notice", "warning"]
+Ended = Literal["recovered", "expired", "reset", "fault", "shutdown"]
+
+
+class Message(msgspec.Struct, kw_only=True, tag_field="topic"):
+    """The envelope. `run`, `source` and `sent` are set on the wire only."""
+
+    v: int = VERSION
+    #: Counted per topic, from 0.
+    seq: int = 0
+    #: Stream time in seconds, gaps included, at which the message was decided.
+    t: float
+    run: str | UnsetType = UNSET
+    source: Literal["live", "replay"] | UnsetType = UNSET
+    #: Seconds of CLOCK_BOOTTIME.
+    sent: float | UnsetType = UNSET
+
+    @property
+    def topic(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Estimate(Message, kw_only=True, tag="emotion.estimate"):
+    """The emotion of one utterance: early while it lasts, and once as final."""
+
+    utterance: int
+    start: float
+    end: float
+    final: bool
+    #: None when unsure; `reason` says why.
+    emotion: str | None
+    probabilities: Probabilities
+    reason: Reason | None
+    #: Each voice expert's vote, their fusion (`voice`) and the belief network's (`words`).
+    experts: dict[str, Probabilities]
+    #: Whether words went into this estimate. Early estimates do not wait for them: `pending`.
+    words: Literal["heard", "none", "late", "off", "pending"]
+    snr_db: float
+
+
+class ActiveAlert(msgspec.Struct, kw_only=True):
+    """An alert that holds now."""
+
+    id: int
+    kind: str
+    level: Level
+    since: float
+
+
+class State(Message, kw_only=True, tag="emotion.state"):
+    """The driver's state. Only the status `ok` is valid."""
+
+    valid: bool
+    status: Status
+    emotion: str | None
+    probabilities: Probabilities | None
+    #: Seconds since the newest evidence.
+    age_s: float | None
+    alerts: list[ActiveAlert]
+    #: The kinds of alert that this bundle and config can raise.
+    alert_kinds: list[str]
+
+
+class Alert(Message, kw_only=True, tag="emotion.alert"):
+    """An alert began, changed its level or ended."""
+
+    id: int
+    kind: str
+    active: bool
+    level: Level
+    since: float
+    ended: Ended | None = None

@@ -1,0 +1,1 @@
+"""The daemon's shell: threads, clock, sockets and systemd."""

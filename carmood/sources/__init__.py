@@ -1,0 +1,1 @@
+"""Microphones and files, as blocks of 16 kHz mono samples."""

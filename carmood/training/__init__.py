@@ -1,0 +1,1 @@
+"""Fitting a bundle. The car never imports this package."""

@@ -1,0 +1,1 @@
+"""The experts that judge an utterance by its sound."""

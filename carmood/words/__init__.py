@@ -1,0 +1,1 @@
+"""From speech to words, and from words to emotions."""
