@@ -16,6 +16,8 @@ class Expert:
 
     #: The class of the extractor whose features it reads.
     extractor: ClassVar[Callable[[], Extractor]]
+    #: Whether a score of None means that the sound is no speech, so that it gets no estimate.
+    knows_speech: ClassVar[bool] = False
 
     def __init__(self, part: Part) -> None:
         raise NotImplementedError

@@ -1,0 +1,50 @@
+"""The encoder expert: the first layers of Whisper's encoder, fine-tuned for emotion and run by onnxruntime."""
+
+import os
+
+import numpy as np
+
+from carmood.bundle import Part
+from carmood.sound.utterance import Utterance
+from carmood.voice.expert import Expert
+
+#: Bands below about 200 Hz hold mostly cabin noise, so they do not set the level.
+FIRST_LEVEL_BAND = 5
+#: Mean band power after scaling: that of speech at about -26 dBFS, as Whisper knows it.
+LEVEL = 0.02
+#: 50 dB under that. Lower down, a recording shows its room and codec, and not its speaker.
+FLOOR = 2e-7
+
+
+def log_mel(mel: np.ndarray) -> np.ndarray:
+    """(frames, bands) power -> Whisper's input scale, whatever the gain."""
+    level = mel[:, FIRST_LEVEL_BAND:].mean() + np.float32(1e-20)
+    return np.log10(mel * (LEVEL / level) + FLOOR) / 4 + 1
+
+
+class LogMel:
+    def __call__(self, utterance: Utterance) -> np.ndarray:
+        return log_mel(utterance.mel)
+
+
+class EncoderExpert(Expert):
+    """The model's last output is the log-odds that the sound is speech at all."""
+
+    extractor = LogMel
+    knows_speech = True
+
+    def __init__(self, part: Part) -> None:
+        # Official builds send telemetry unless this is set when they load.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        # Memory plans are kept for each input length, and lengths keep changing.
+        options.enable_mem_pattern = False
+        self._session = onnxruntime.InferenceSession(part["onnx"].tobytes(), options, ["CPUExecutionProvider"])
+
+    def score(self, features: np.ndarray) -> np.ndarray | None:
+        (outputs,) = self._session.run(None, {"log_mel": features})
+        return outputs[:-1].astype(np.float64) if outputs[-1] > 0 else None
