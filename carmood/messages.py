@@ -5,6 +5,8 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from carmood.errors import CarmoodError
+
 VERSION = 1
 
 Probabilities = dict[str, float]
@@ -12,6 +14,9 @@ Reason = Literal["too_short", "too_noisy", "clipped", "low_confidence"]
 Status = Literal["ok", "no_evidence", "stale", "too_noisy", "held", "no_microphone", "stopping"]
 Level = Literal["notice", "warning"]
 Ended = Literal["recovered", "expired", "reset", "fault", "shutdown"]
+Source = Literal["live", "replay"]
+MicrophoneStatus = Literal["ok", "starting", "absent", "stalled", "silent"]
+Shed = Literal["early_estimates", "words", "audio"]
 
 
 class Message(msgspec.Struct, kw_only=True, tag_field="topic"):
@@ -23,7 +28,7 @@ class Message(msgspec.Struct, kw_only=True, tag_field="topic"):
     #: Stream time in seconds, gaps included, at which the message was decided.
     t: float
     run: str | UnsetType = UNSET
-    source: Literal["live", "replay"] | UnsetType = UNSET
+    source: Source | UnsetType = UNSET
     #: Seconds of CLOCK_BOOTTIME.
     sent: float | UnsetType = UNSET
 
@@ -82,3 +87,51 @@ class Alert(Message, kw_only=True, tag="emotion.alert"):
     level: Level
     since: float
     ended: Ended | None = None
+
+
+class Health(Message, kw_only=True, tag="health"):
+    """How the live monitor itself is doing."""
+
+    microphone: MicrophoneStatus
+    #: RMS in dB of full scale since the last health; None where no sound came.
+    level_db: float | None
+    #: The share of samples at full scale since the last health.
+    clipped: float
+    #: Samples (at 16 kHz) that were captured but never analysed, since the start.
+    samples_lost: int
+    #: The most audio that waited for analysis since the last health.
+    lag_s: float
+    #: `off`, or the speech recogniser's status.
+    recogniser: str
+    bundle: str
+    recording: bool
+    #: The work given up for want of CPU, in the order in which it goes.
+    shed: list[Shed]
+    #: All that is not working in full, for whatever cause.
+    degraded: list[str]
+
+
+TOPICS: dict[str, type[Message]] = {str(kind.__struct_config__.tag): kind for kind in (Estimate, State, Alert, Health)}
+
+
+class _Header(msgspec.Struct):
+    topic: str
+    v: int
+
+
+def encode(message: Message) -> bytes:
+    """The message as one line of UTF-8 JSON."""
+    return msgspec.json.encode(message)
+
+
+def decode(payload: bytes | str) -> Message:
+    """Read a message. Unknown fields are ignored; an unknown version or topic is refused."""
+    try:
+        header = msgspec.json.decode(payload, type=_Header)
+        if header.v != VERSION:
+            raise CarmoodError(f"got a message of version {header.v}, and this carmood reads {VERSION}; upgrade it")
+        if header.topic not in TOPICS:
+            raise CarmoodError(f"got a message with the unknown topic {header.topic!r}")
+        return msgspec.json.decode(payload, type=TOPICS[header.topic])
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise CarmoodError(f"got something that is no carmood message: {error}") from error

@@ -1,0 +1,208 @@
+"""A microphone as a source that never ends: blocks while there is sound, and gaps while there is none."""
+
+import os
+import select
+import threading
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from carmood.errors import CarmoodError
+from carmood.events import Gap
+from carmood.messages import MicrophoneStatus
+from carmood.service.clock import boottime
+from carmood.service.settings import AudioSettings
+from carmood.sound import RATE
+from carmood.sources import portaudio
+from carmood.sources.convert import Converter
+from carmood.sources.meter import Meter
+from carmood.sources.ring import Ring
+
+#: The analysis is never further behind than this: past it, audio is dropped.
+RING_S = 4.0
+#: The most that one `read` returns, so that its caller stays responsive while it catches up.
+READ_S = 0.5
+#: No block for this long is a frozen device or a suspend. A first block may take longer, as over Bluetooth.
+STALL_S = 1.0
+FIRST_BLOCK_S = 3.0
+#: Constant samples for this long are a muted or dead microphone; no cabin is that quiet.
+SILENT_S = 0.8
+RETRY_S = 1.0
+
+
+class Capture:
+    """One opening of a device: what its capture thread shares with the reader."""
+
+    def __init__(self, wake: int) -> None:
+        self._wake = wake
+        self.ended = threading.Event()
+        self.stalled = False
+        self.overflows = 0
+        self.heard = False
+
+    def prepare(self, rate: float, channels: int, channel: int | None) -> None:
+        self.rate = rate
+        self.convert = Converter(rate, channels, channel)
+        self.ring = Ring(round(RING_S * rate), channels)
+        self.last_block = boottime()
+
+    def callback(self, block: Any, frames: int, time: Any, flags: Any) -> None:
+        """PortAudio's callback."""
+        now = boottime()
+        if self.is_current(now):
+            self.ring.write(block)
+            self.overflows += flags.input_overflow
+            self.last_block, self.heard = now, True
+            os.eventfd_write(self._wake, 1)
+
+    def is_current(self, now: float) -> bool:
+        """A stall ends the capture for good: a sound server would go on with the audio that it kept meanwhile."""
+        if not self.ended.is_set() and now - self.last_block > (STALL_S if self.heard else FIRST_BLOCK_S):
+            self.stalled = True
+            self.ended.set()
+        return not self.ended.is_set()
+
+    @property
+    def backlog_s(self) -> float:
+        return self.ring.waiting / self.rate
+
+
+class Microphone:
+    """Captures on PortAudio's thread, and opens the device again from another whenever it fails."""
+
+    def __init__(self, settings: AudioSettings) -> None:
+        self.status: MicrophoneStatus = "starting"
+        #: The name of the device last opened, and why the last attempt failed, if it did.
+        self.device: str | None = None
+        self.problem: str | None = None
+        self.samples_lost = 0
+        self.meter = Meter()
+        self._settings = settings
+        self._capture: Capture | None = None
+        self._closed = threading.Event()
+        self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        # Opening and closing a frozen device block for ever, so nothing may wait for this thread.
+        self._opener = threading.Thread(target=self._keep_open, name="microphone", daemon=True)
+        self._flat_s = 0.0
+        self._overflows = 0
+        self._suspended = False
+
+    def __enter__(self) -> Self:
+        #: The time up to which the stream has been given out, as samples or as gaps.
+        self._given = self._last_read = boottime()
+        self._opener.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        if self._capture:
+            self._capture.ended.set()
+        self._opener.join(0.3)
+        if not self._opener.is_alive():
+            os.close(self._wake)
+
+    def __iter__(self) -> Iterator[np.ndarray | Gap]:
+        while True:
+            select.select([self], [], [], 0 if self.backlog_s else 0.25)
+            yield from self.read()
+
+    def fileno(self) -> int:
+        """Readable when a block has come since the last `read`."""
+        return self._wake
+
+    @property
+    def backlog_s(self) -> float:
+        """The audio that waits to be read."""
+        capture = self._capture
+        return min(capture.backlog_s, RING_S) if capture and not capture.ended.is_set() else 0.0
+
+    def read(self) -> list[np.ndarray | Gap]:
+        """What has come since the last call, without waiting. Call it several times a second."""
+        with suppress(BlockingIOError):
+            os.eventfd_read(self._wake)
+        now, capture = boottime(), self._capture
+        away, self._last_read = now - self._last_read, now
+        if capture and capture.is_current(now):
+            if capture.heard:
+                return self._read_capture(capture)
+        elif self.status == "ok" and away > STALL_S and (capture is None or capture.stalled):
+            self.status, self._suspended = "starting", True
+            return self._gap(now, "suspend")
+        elif capture and capture.stalled:
+            if self.status != "starting" or now - self._given > STALL_S:
+                self.status = "stalled"
+        elif self.status != "starting" or self.problem:
+            self.status = "absent"
+        if self.status == "ok" or (self.status == "starting" and now - self._given > STALL_S):
+            self.status = "stalled"
+        return [] if self.status == "starting" else self._gap(now, "no_microphone")
+
+    def _read_capture(self, capture: Capture) -> list[np.ndarray | Gap]:
+        frames, lost = capture.ring.read(round(READ_S * capture.rate))
+        end = capture.last_block - capture.backlog_s
+        start = end - len(frames) / capture.rate
+        items: list[np.ndarray | Gap] = []
+        if self.status == "ok" and (lost or capture.overflows != self._overflows):
+            # The device does not say how much it dropped, so the clock tells.
+            seconds = lost / capture.rate or max(start - self._given, portaudio.BLOCK_S)
+            self.samples_lost += round(seconds * RATE)
+            items.append(Gap(seconds, "overrun"))
+            self._given = start
+        self._overflows = capture.overflows
+        if not len(frames):
+            return items
+        channel = self._settings.channel
+        driver = frames[:, channel - 1 : channel] if channel else frames
+        flat = not (driver != driver[0]).any()
+        self._flat_s = self._flat_s + end - start if flat else 0.0
+        if flat and self._flat_s >= SILENT_S:
+            self.status = "silent"
+        if self.status != "ok":
+            if flat:
+                return [] if self.status == "starting" else self._gap(end, "no_microphone")
+            if self.status != "starting" or self._suspended:
+                items += self._gap(start, "suspend" if self.status == "starting" else "no_microphone")
+            self.status = "ok"
+        samples = capture.convert(frames)
+        self.meter.add(driver, samples)
+        self._given = end
+        return [*items, samples]
+
+    def _gap(self, until: float, cause: Literal["no_microphone", "suspend"]) -> list[np.ndarray | Gap]:
+        seconds = until - self._given
+        self._given = max(self._given, until)
+        return [Gap(seconds, cause)] if seconds > 0 else []
+
+    def _keep_open(self) -> None:
+        rescan = False
+        while not self._closed.is_set():
+            capture = Capture(self._wake)
+            try:
+                with closing(self._open(capture, rescan)) as stream:
+                    stream.start()
+                    self._capture, self.problem = capture, None
+                    if not self._closed.is_set():
+                        capture.ended.wait()
+            except Exception as error:
+                self.problem = str(error) if isinstance(error, CarmoodError) else f"the microphone failed: {error}"
+            # Even an open that fails must not leave the last capture looking like a stall.
+            if not capture.stalled:
+                self._capture = None
+                self._closed.wait(RETRY_S)
+            rescan = True
+
+    def _open(self, capture: Capture, rescan: bool) -> Any:
+        """Prepare the capture, and return the stream that will feed it."""
+        settings = self._settings
+        device = portaudio.choose_device(portaudio.list_devices(rescan=rescan), settings.device)
+        channels = portaudio.choose_channels(device, settings)
+        if settings.channel and settings.channel > channels:
+            raise CarmoodError(f"there is no channel {settings.channel}: {device.name!r} has {channels}")
+        stream = portaudio.open_stream(
+            device, channels, settings.rate, callback=capture.callback, finished=capture.ended.set, quiet=rescan
+        )
+        capture.prepare(stream.samplerate, channels, settings.channel)
+        self.device = device.name
+        return stream
