@@ -1,0 +1,28 @@
+"""Every kind of voice expert that a recipe or a bundle can name."""
+
+from pkgutil import resolve_name
+
+from carmood.errors import CarmoodError
+from carmood.voice.expert import Expert
+
+#: Classes are named, not imported, so that a bundle loads only the libraries of its own experts.
+KINDS = {
+    "encoder": "carmood.voice.encoder:EncoderExpert",
+    "cepstral_gmm": "carmood.voice.mixtures:CepstralGmm",
+    "prosody_gmm": "carmood.voice.mixtures:ProsodyGmm",
+    "prosody_ubm": "carmood.voice.mixtures:ProsodyGmm",
+    "supervector_svm": "carmood.voice.mixtures:SupervectorSvm",
+    "nearest_mean": "carmood.voice.static:NearestMean",
+    "nearest_neighbours": "carmood.voice.static:NearestNeighbours",
+    "static_gmm": "carmood.voice.static:StaticGmm",
+    "static_mlp": "carmood.voice.static:StaticMlp",
+    "static_svm": "carmood.voice.static:StaticSvm",
+    "svm_mlp": "carmood.voice.static:SvmMlp",
+    "svm_tree": "carmood.voice.static:SvmTree",
+}
+
+
+def expert_class(kind: str) -> type[Expert]:
+    if kind not in KINDS:
+        raise CarmoodError(f"there is no expert of kind '{kind}'; the kinds are {', '.join(KINDS)}")
+    return resolve_name(KINDS[kind])

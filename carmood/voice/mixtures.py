@@ -1,0 +1,83 @@
+"""Dumouchel's systems, all built on Gaussian mixtures."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from carmood.bundle import Part
+from carmood.classifiers.gmm import Mixtures
+from carmood.sound.cepstra import Cepstra
+from carmood.sound.syllables import Syllables
+from carmood.voice.classical import ClassicalExpert
+from carmood.voice.expert import Scorer
+
+
+class _MixturePerClass(ClassicalExpert):
+    """Equation 2, divided by the length so that one fusion weight suits all lengths."""
+
+    #: Rows added to that length, so that a very short utterance cannot be confident.
+    _DOUBT: ClassVar[int]
+
+    def _prepare(self, part: Part) -> None:
+        self._mixtures = Mixtures(part)
+
+    def _pool(self, likelihoods: np.ndarray) -> np.ndarray:
+        return likelihoods.sum(axis=0, dtype=float) / (len(likelihoods) + self._DOUBT)
+
+
+class CepstralGmm(_MixturePerClass):
+    """One mixture for each class over cepstral frames (section 2.2)."""
+
+    extractor = Cepstra
+    _DOUBT = 30
+
+    def _score_seen(self, features: np.ndarray) -> np.ndarray:
+        return self._pool(self._mixtures.log_likelihoods(features))
+
+    def begin(self) -> Scorer:
+        scored = np.empty((0, 0), np.float32)
+        likelihoods = np.empty((0, self._seen.sum()), np.float32)
+
+        def score(features: np.ndarray) -> np.ndarray | None:
+            nonlocal scored, likelihoods
+            if not self._can_judge(features):
+                return None
+            shared = min(len(scored), len(features))
+            same = int(np.append((scored[:shared] == features[:shared]).all(axis=1), False).argmin()) if shared else 0
+            likelihoods = np.concatenate([likelihoods[:same], self._mixtures.log_likelihoods(features[same:])])
+            scored = features
+            return self._for_all_classes(self._pool(likelihoods))
+
+        return score
+
+
+class ProsodyGmm(_MixturePerClass):
+    """One mixture for each class over pseudo-syllables, fitted alone or adapted from a UBM (section 3.2)."""
+
+    extractor = Syllables
+    _DOUBT = 3
+
+    def _score_seen(self, features: np.ndarray) -> np.ndarray:
+        return self._pool(self._mixtures.log_likelihoods(features[:, self._part["columns"]]))
+
+
+def supervector(ubm: Mixtures, frames: np.ndarray, relevance: float) -> np.ndarray:
+    """Adapted means, scaled so that a dot product is the Kullback-Leibler kernel of equation 5.
+
+    The UBM's own means are subtracted: that moves all vectors alike, which an SVM's bias absorbs.
+    """
+    shifts = ubm.adapted_means(frames, relevance) - ubm.means[0]
+    return (shifts * np.sqrt(ubm.weights[0][:, None] / ubm.variances[0])).ravel().astype(np.float32)
+
+
+class SupervectorSvm(ClassicalExpert):
+    """Linear SVMs over GMM supervectors (section 2.3), each folded into one normal vector."""
+
+    extractor = Cepstra
+
+    def _prepare(self, part: Part) -> None:
+        self._ubm = Mixtures(part)
+
+    def _score_seen(self, features: np.ndarray) -> np.ndarray:
+        vector = supervector(self._ubm, features, float(self._part["relevance"]))
+        return self._part["normals"] @ vector + self._part["biases"]
