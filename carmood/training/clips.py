@@ -1,0 +1,218 @@
+"""Labelled clips, from a CSV manifest or a folder."""
+
+import csv
+import io
+import logging
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from carmood.emotions import EMOTIONS
+from carmood.errors import CarmoodError
+from carmood.training.names import COLUMNS, LABELS, SEXES, SPLITS, read_file_name
+
+AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".mp4"}
+MAX_MANIFEST_BYTES = 100 << 20
+#: The header is looked for in this many lines, below any title.
+HEADER_LINES = 30
+_UNNAMED = re.compile(r"(.*[-_ ])?unknown|n/a|\?|-", re.IGNORECASE)
+log = logging.getLogger(__name__)
+
+#: Where a clip is listed, for messages, and its cells by column name.
+Row = tuple[str, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One labelled recording. What is not known is ""."""
+
+    path: Path
+    emotion: str
+    speaker: str = ""
+    corpus: str = ""
+    sex: str = ""
+    language: str = ""
+    split: str = ""
+
+    @property
+    def group(self) -> str:
+        """What must stay on one side of a fold: the speaker or, where that is unknown, just the clip."""
+        return self.speaker or str(self.path)
+
+
+def load_clips(
+    source: Path,
+    *,
+    classes: Sequence[str] = EMOTIONS,
+    labels: Mapping[str, str] = {},
+    corpora: Collection[str] = (),
+    splits: Collection[str] = (),
+) -> list[Clip]:
+    """The clips of `source` in the given corpora and splits (all by default), or an error that lists every fault.
+
+    `labels` maps a label of the source to a class, or to "" to leave it out. A known emotion that is neither mapped
+    nor among `classes` is left out too.
+    """
+    meanings = _meanings(classes, labels)
+    rows = list(_folder_rows(source, meanings) if source.is_dir() else _manifest_rows(source))
+    faults = _settle_speakers(rows)
+    wanted_corpora = {_fold(corpus) for corpus in corpora}
+    wanted_splits = {_split(split) for split in splits}
+    clips: dict[Path, Clip] = {}
+    left_out: Counter[str] = Counter()
+    for place, cells in rows:
+        split, corpus = _split(cells.get("split", "")), cells.get("corpus", "")
+        if (corpora and _fold(corpus) not in wanted_corpora) or (splits and split not in wanted_splits):
+            continue
+        label = cells.get("emotion", "")
+        emotion = meanings.get(_fold(label))
+        if emotion == "":
+            left_out[LABELS.get(_fold(label), label)] += 1
+            continue
+        if emotion is None:
+            faults.append(f"{place}: unknown label {label!r}" if label else f"{place}: no label")
+        path = Path(cells.get("path", ""))
+        if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+            faults.append(f"{place}: missing file {path}" if cells.get("path") else f"{place}: no file name")
+        elif emotion:
+            sex = _fold(cells.get("sex", ""))
+            language = _fold(cells.get("language", ""))
+            clip = Clip(path, emotion, cells["speaker"], corpus, SEXES.get(sex, sex), language, split)
+            if clips.setdefault(path, clip) != clip:
+                faults.append(f"{place}: {path} is listed before, with other values")
+    if faults:
+        hint = f"\nLabels must be {', '.join(classes)}, or be mapped to one of them."
+        hint = hint if any("label" in fault for fault in faults) else ""
+        raise CarmoodError(f"{source} cannot be used:\n  " + "\n  ".join(faults) + hint)
+    if not clips:
+        raise CarmoodError(_why_empty(source, rows, classes))
+    if left_out:
+        log.info("left out by label: %s", ", ".join(f"{count} {label}" for label, count in sorted(left_out.items())))
+    if unnamed := sum(not clip.speaker for clip in clips.values()):
+        log.warning(
+            "%d of %d clips have no known speaker, so speakers cannot be kept apart and scores may flatter; "
+            "name them in a `speaker` column, or in folders EMOTION/SPEAKER/",
+            unnamed,
+            len(clips),
+        )
+    return list(clips.values())
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().casefold()
+
+
+def _split(text: str) -> str:
+    return SPLITS.get(_fold(text), _fold(text))
+
+
+def _meanings(classes: Sequence[str], labels: Mapping[str, str]) -> dict[str, str]:
+    """Each spelling of a label -> its class, or "" to leave it out."""
+    own = {_fold(name): name for name in classes}
+    if strays := sorted({target for target in labels.values() if target and _fold(target) not in own}):
+        raise CarmoodError(f"labels are mapped to {', '.join(strays)}, but the classes are {', '.join(classes)}")
+    given = own | {_fold(label): own.get(_fold(target), "") for label, target in labels.items()}
+    by_emotion = {LABELS[label]: target for label, target in given.items() if label in LABELS}
+    return {spelling: by_emotion.get(emotion, "") for spelling, emotion in LABELS.items()} | given
+
+
+def _settle_speakers(rows: list[Row]) -> list[str]:
+    """Give each speaker one spelling, and list those who are in two splits."""
+    spellings: dict[str, str] = {}
+    places: dict[str, dict[str, str]] = {}
+    for place, cells in rows:
+        name = cells.get("speaker", "")
+        name = cells["speaker"] = "" if _UNNAMED.fullmatch(name) else spellings.setdefault(_fold(name), name)
+        if name and (split := _split(cells.get("split", ""))):
+            places.setdefault(name, {}).setdefault(split, place)
+    return [
+        f"speaker {name} is in " + " and ".join(f"{split} ({place})" for split, place in found.items())
+        for name, found in places.items()
+        if len(found) > 1
+    ]
+
+
+def _why_empty(source: Path, rows: list[Row], classes: Sequence[str]) -> str:
+    if not rows:
+        return f"{source} holds no clips"
+    found = {key: sorted({cells.get(key) or "none" for _, cells in rows}) for key in ("corpus", "split", "emotion")}
+    has = "; ".join(f"{key}: {', '.join(values)}" for key, values in found.items())
+    return f"{source} has no clip of the chosen corpora and splits that is {', '.join(classes)}. It has {has}"
+
+
+def _manifest_rows(manifest: Path) -> Iterator[Row]:
+    try:
+        with manifest.open("rb") as file:
+            content = file.read(MAX_MANIFEST_BYTES + 1)
+        if len(content) > MAX_MANIFEST_BYTES:
+            raise CarmoodError(f"{manifest} is larger than 100 MB, the limit for a manifest")
+        lines = io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
+        skipped, delimiter, columns = _header(manifest, lines)
+        reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+        for record in reader:
+            if not any(cell.strip() for cell in record) or _columns(record) == columns:
+                continue
+            cells = {column: record[index].strip() for column, index in columns.items() if index < len(record)}
+            if name := cells.get("path", "").replace("\\", "/"):
+                cells["path"] = os.path.normpath(manifest.absolute().parent / name)
+            named = read_file_name(Path(name).stem)
+            yield f"row {skipped + reader.line_num}", named | cells
+    except OSError as error:
+        raise CarmoodError(f"cannot read {manifest}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise CarmoodError(f"{manifest} is not UTF-8 text; save it as CSV UTF-8") from error
+    except csv.Error as error:
+        raise CarmoodError(f"{manifest} is not valid CSV: {error}; look for an unclosed quote") from error
+
+
+def _columns(record: list[str]) -> dict[str, int]:
+    """Column name -> index. Our own name for a column wins over another spelling of it."""
+    names = [re.sub(r"[\W_]", "", _fold(cell)) for cell in record]
+    spelt = {COLUMNS[name]: index for index, name in reversed(list(enumerate(names))) if name in COLUMNS}
+    return {column: names.index(column) if column in names else index for column, index in spelt.items()}
+
+
+def _header(manifest: Path, lines: list[str]) -> tuple[int, str, dict[str, int]]:
+    """The number of lines up to and with the header, the delimiter, and the columns."""
+    for number, line in enumerate(lines[:HEADER_LINES], 1):
+        for delimiter in ",;\t|":
+            columns = _columns(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+            if {"path", "emotion"} <= columns.keys():
+                return number, delimiter, columns
+    raise CarmoodError(f"{manifest} needs a header row with the columns `path` and `emotion`, and best `speaker` too")
+
+
+def _folder_rows(folder: Path, meanings: Mapping[str, str]) -> Iterator[Row]:
+    """Of the folders above a file, one may name its emotion, one its split, and the others its speaker."""
+    seen: set[str] = set()
+    for file in _audio_files(folder):
+        relative = file.relative_to(folder)
+        cells = read_file_name(file.stem)
+        if cells:
+            # CREMA-D holds each clip as WAV and as MP3, and RAVDESS is often packed twice.
+            if file.stem in seen:
+                continue
+            seen.add(file.stem)
+        parts = relative.parent.parts
+        others = [part for part in parts if _fold(part) not in meanings and _fold(part) not in SPLITS]
+        cells |= {"split": part for part in parts if _fold(part) in SPLITS}
+        cells |= {"emotion": part for part in parts if _fold(part) in meanings}
+        cells.setdefault("speaker", "/".join(others))
+        cells.setdefault("emotion", "/".join(others))
+        yield str(relative), cells | {"path": str(file.absolute())}
+
+
+def _audio_files(folder: Path) -> list[Path]:
+    """WAV files first. Hidden files are passed over, such as those that macOS adds to an archive."""
+    files = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(Path(parent).resolve())
+        folders[:] = [name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited]
+        files += [Path(parent, name) for name in names if name[0] != "."]
+    audio = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
+    return sorted(audio, key=lambda file: (file.suffix.lower() != ".wav", file))
