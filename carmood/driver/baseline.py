@@ -45,15 +45,21 @@ class Habit:
     weight: float
     mean: tuple[float, ...]
 
+    @classmethod
+    def blank(cls, bundle: Bundle) -> "Habit":
+        return cls(0.0, (0.0,) * len(bundle.classes))
+
 
 class Baseline:
     """Does nothing for a bundle without a neutral class."""
 
-    def __init__(self, bundle: Bundle, habit: Habit | None = None, tuning: Tuning = Tuning()) -> None:  # noqa: B008
+    def __init__(self, bundle: Bundle, habit: Habit | None = None, tuning: Tuning = Tuning()) -> None:
+        """`habit` is given where the driver has a profile."""
         self._part = bundle.parts.get("baseline")
         self._classes = bundle.classes
         self._tuning = tuning
-        self._blank = Habit(0.0, (0.0,) * len(bundle.classes))
+        self._blank = Habit.blank(bundle)
+        self._profiled = habit is not None
         self._before_reset: Habit | None = None
         self._start(habit or self._blank)
 
@@ -63,8 +69,14 @@ class Baseline:
         return self._before_reset or self._habit
 
     def reset(self) -> None:
+        """Someone else is driving."""
         self._before_reset = self.first_habit
         self._start(self._blank)
+
+    def wake(self) -> None:
+        """After a long gap, start as a new process would: from the profile, or from nothing."""
+        self._start(self.first_habit if self._profiled else self._blank)
+        self._before_reset = None
 
     def correct(self, voice: np.ndarray) -> np.ndarray:
         """(classes,) log-probabilities, as an average speaker would have got them."""
@@ -87,7 +99,7 @@ class Baseline:
             self._adopt(Habit(min(total, MEMORY), tuple((mean + weight / total * (distance - mean)).tolist())))
 
     def _start(self, habit: Habit) -> None:
-        self._habit = self._blank
+        self._habit = habit if self._part is not None else self._blank
         self._recent = np.zeros(len(self._classes))
         if self._part is not None:
             # Centring makes both covariances singular along (1, ..., 1), where nothing ever lies.

@@ -46,7 +46,7 @@ class Profile:
         except _Unusable as error:
             self._stored, self._writable = None, False
             self._complain(f"{error}; it is kept but not used, so move it away or name another")
-        return Baseline(self._bundle, self._stored)
+        return Baseline(self._bundle, (self._stored or Habit.blank(self._bundle)) if self._writable else None)
 
     def save(self, baseline: Baseline) -> None:
         """Store what `baseline` learnt before its first reset. It costs nothing when there is nothing new."""

@@ -1,11 +1,8 @@
 """Labelled clips, from a CSV manifest or a folder."""
 
-import csv
-import io
 import logging
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +10,10 @@ from pathlib import Path
 
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
-from carmood.training.names import COLUMNS, LABELS, SEXES, SPLITS, read_file_name
+from carmood.sources.files import AUDIO_SUFFIXES
+from carmood.tables import LABELS, fold, read_table
+from carmood.training.names import COLUMNS, SEXES, SPLITS, read_file_name
 
-AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".mp4"}
-MAX_MANIFEST_BYTES = 100 << 20
-#: The header is looked for in this many lines, below any title.
-HEADER_LINES = 30
 _UNNAMED = re.compile(r"(.*[-_ ])?unknown|n/a|\?|-", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
@@ -60,18 +55,18 @@ def load_clips(
     meanings = _meanings(classes, labels)
     rows = list(_folder_rows(source, meanings) if source.is_dir() else _manifest_rows(source))
     faults = _settle_speakers(rows)
-    wanted_corpora = {_fold(corpus) for corpus in corpora}
+    wanted_corpora = {fold(corpus) for corpus in corpora}
     wanted_splits = {_split(split) for split in splits}
     clips: dict[Path, Clip] = {}
     left_out: Counter[str] = Counter()
     for place, cells in rows:
         split, corpus = _split(cells.get("split", "")), cells.get("corpus", "")
-        if (corpora and _fold(corpus) not in wanted_corpora) or (splits and split not in wanted_splits):
+        if (corpora and fold(corpus) not in wanted_corpora) or (splits and split not in wanted_splits):
             continue
         label = cells.get("emotion", "")
-        emotion = meanings.get(_fold(label))
+        emotion = meanings.get(fold(label))
         if emotion == "":
-            left_out[LABELS.get(_fold(label), label)] += 1
+            left_out[LABELS.get(fold(label), label)] += 1
             continue
         if emotion is None:
             faults.append(f"{place}: unknown label {label!r}" if label else f"{place}: no label")
@@ -79,8 +74,8 @@ def load_clips(
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
             faults.append(f"{place}: missing file {path}" if cells.get("path") else f"{place}: no file name")
         elif emotion:
-            sex = _fold(cells.get("sex", ""))
-            language = _fold(cells.get("language", ""))
+            sex = fold(cells.get("sex", ""))
+            language = fold(cells.get("language", ""))
             clip = Clip(path, emotion, cells["speaker"], corpus, SEXES.get(sex, sex), language, split)
             if clips.setdefault(path, clip) != clip:
                 faults.append(f"{place}: {path} is listed before, with other values")
@@ -102,20 +97,16 @@ def load_clips(
     return list(clips.values())
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
-
-
 def _split(text: str) -> str:
-    return SPLITS.get(_fold(text), _fold(text))
+    return SPLITS.get(fold(text), fold(text))
 
 
 def _meanings(classes: Sequence[str], labels: Mapping[str, str]) -> dict[str, str]:
     """Each spelling of a label -> its class, or "" to leave it out."""
-    own = {_fold(name): name for name in classes}
-    if strays := sorted({target for target in labels.values() if target and _fold(target) not in own}):
+    own = {fold(name): name for name in classes}
+    if strays := sorted({target for target in labels.values() if target and fold(target) not in own}):
         raise CarmoodError(f"labels are mapped to {', '.join(strays)}, but the classes are {', '.join(classes)}")
-    given = own | {_fold(label): own.get(_fold(target), "") for label, target in labels.items()}
+    given = own | {fold(label): own.get(fold(target), "") for label, target in labels.items()}
     by_emotion = {LABELS[label]: target for label, target in given.items() if label in LABELS}
     return {spelling: by_emotion.get(emotion, "") for spelling, emotion in LABELS.items()} | given
 
@@ -126,7 +117,7 @@ def _settle_speakers(rows: list[Row]) -> list[str]:
     places: dict[str, dict[str, str]] = {}
     for place, cells in rows:
         name = cells.get("speaker", "")
-        name = cells["speaker"] = "" if _UNNAMED.fullmatch(name) else spellings.setdefault(_fold(name), name)
+        name = cells["speaker"] = "" if _UNNAMED.fullmatch(name) else spellings.setdefault(fold(name), name)
         if name and (split := _split(cells.get("split", ""))):
             places.setdefault(name, {}).setdefault(split, place)
     return [
@@ -145,45 +136,11 @@ def _why_empty(source: Path, rows: list[Row], classes: Sequence[str]) -> str:
 
 
 def _manifest_rows(manifest: Path) -> Iterator[Row]:
-    try:
-        with manifest.open("rb") as file:
-            content = file.read(MAX_MANIFEST_BYTES + 1)
-        if len(content) > MAX_MANIFEST_BYTES:
-            raise CarmoodError(f"{manifest} is larger than 100 MB, the limit for a manifest")
-        lines = io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
-        skipped, delimiter, columns = _header(manifest, lines)
-        reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
-        for record in reader:
-            if not any(cell.strip() for cell in record) or _columns(record) == columns:
-                continue
-            cells = {column: record[index].strip() for column, index in columns.items() if index < len(record)}
-            if name := cells.get("path", "").replace("\\", "/"):
-                cells["path"] = os.path.normpath(manifest.absolute().parent / name)
-            named = read_file_name(Path(name).stem)
-            yield f"row {skipped + reader.line_num}", named | cells
-    except OSError as error:
-        raise CarmoodError(f"cannot read {manifest}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise CarmoodError(f"{manifest} is not UTF-8 text; save it as CSV UTF-8") from error
-    except csv.Error as error:
-        raise CarmoodError(f"{manifest} is not valid CSV: {error}; look for an unclosed quote") from error
-
-
-def _columns(record: list[str]) -> dict[str, int]:
-    """Column name -> index. Our own name for a column wins over another spelling of it."""
-    names = [re.sub(r"[\W_]", "", _fold(cell)) for cell in record]
-    spelt = {COLUMNS[name]: index for index, name in reversed(list(enumerate(names))) if name in COLUMNS}
-    return {column: names.index(column) if column in names else index for column, index in spelt.items()}
-
-
-def _header(manifest: Path, lines: list[str]) -> tuple[int, str, dict[str, int]]:
-    """The number of lines up to and with the header, the delimiter, and the columns."""
-    for number, line in enumerate(lines[:HEADER_LINES], 1):
-        for delimiter in ",;\t|":
-            columns = _columns(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-            if {"path", "emotion"} <= columns.keys():
-                return number, delimiter, columns
-    raise CarmoodError(f"{manifest} needs a header row with the columns `path` and `emotion`, and best `speaker` too")
+    folder = manifest.absolute().parent
+    for number, cells in read_table(manifest, COLUMNS, required=("path", "emotion")):
+        if name := cells.get("path", "").replace("\\", "/"):
+            cells["path"] = str(folder / name)
+        yield f"row {number}", read_file_name(Path(name).stem) | cells
 
 
 def _folder_rows(folder: Path, meanings: Mapping[str, str]) -> Iterator[Row]:
@@ -197,10 +154,14 @@ def _folder_rows(folder: Path, meanings: Mapping[str, str]) -> Iterator[Row]:
             if file.stem in seen:
                 continue
             seen.add(file.stem)
-        parts = relative.parent.parts
-        others = [part for part in parts if _fold(part) not in meanings and _fold(part) not in SPLITS]
-        cells |= {"split": part for part in parts if _fold(part) in SPLITS}
-        cells |= {"emotion": part for part in parts if _fold(part) in meanings}
+        others = []
+        for part in relative.parent.parts:
+            if fold(part) in meanings:
+                cells["emotion"] = part
+            elif fold(part) in SPLITS:
+                cells["split"] = part
+            else:
+                others.append(part)
         cells.setdefault("speaker", "/".join(others))
         cells.setdefault("emotion", "/".join(others))
         yield str(relative), cells | {"path": str(file.absolute())}

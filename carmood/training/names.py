@@ -1,29 +1,12 @@
-"""What people and corpora call emotions, splits and sexes, and what the corpora's file names say."""
+"""What manifests call their columns, splits and sexes, and what the corpora's file names say."""
 
 import re
 
-#: Labels that corpora use and that are none of our emotions. They are left out unless asked for.
-OTHER_LABELS = ("calm", "boredom")
+from carmood.tables import LABELS, by_spelling
 
-
-def _by_spelling(**spellings: str) -> dict[str, str]:
-    return {spelling: name for name, others in spellings.items() for spelling in (name, *others.split())}
-
-
-LABELS = _by_spelling(
-    anger="angry ang wut ärger",
-    disgust="disgusted dis ekel",
-    fear="fearful afraid scared fea angst",
-    joy="happy happiness joyful hap freude",
-    neutral="neu",
-    sadness="sad trauer",
-    surprise="surprised sur überraschung",
-    calm="",
-    boredom="bored langeweile",
-)
-SPLITS = _by_spelling(train="training", dev="development val valid validation", test="testing")
-SEXES = _by_spelling(f="female woman w", m="male man")
-COLUMNS = _by_spelling(
+SPLITS = by_spelling(train="training", dev="development val valid validation", test="testing")
+SEXES = by_spelling(f="female woman w", m="male man")
+COLUMNS = by_spelling(
     path="file filename filepath audio audiofile audiopath wav clip",
     emotion="label class",
     speaker="speakerid speakername actor",
