@@ -1,0 +1,56 @@
+"""What a recording holds besides the monitor's messages. docs/drives.md describes the format."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from carmood.events import Event
+from carmood.sound import RATE
+
+FORMAT = 1
+SUFFIX = ".mcap"
+AUDIO_TOPIC, EVENT_TOPIC = "audio", "event"
+AUDIO_SCHEMA = "foxglove.RawAudio"
+#: The names of the metadata record that holds the `Header`, and of the attachment with the monitor's state.
+HEADER, SNAPSHOT = "carmood", "monitor-state"
+
+
+class Header(msgspec.Struct, kw_only=True):
+    """Stored as MCAP metadata: one key a field, each value JSON."""
+
+    format: int = FORMAT
+    carmood: str
+    bundle: str
+    vosk_model: str | None
+    config: dict[str, Any]
+    #: The stream time at which this file begins, and how much of a hold was then left.
+    start: float = 0.0
+    held_s: float = 0.0
+
+
+class Time(msgspec.Struct):
+    sec: int
+    nsec: int
+
+
+class RawAudio(msgspec.Struct, kw_only=True):
+    """A block of the audio that the monitor analysed."""
+
+    timestamp: Time
+    data: bytes
+    format: Literal["pcm-s16"] = "pcm-s16"
+    sample_rate: int = RATE
+    number_of_channels: int = 1
+
+
+class EarlyEstimates(msgspec.Struct, frozen=True, tag_field="event", tag="early_estimates"):
+    """Early estimates were shed, or taken up again."""
+
+    on: bool
+
+
+class Finish(msgspec.Struct, frozen=True, tag_field="event", tag="finish"):
+    """The drive ended here. A file that was rotated or cut off lacks this."""
+
+
+RecordedEvent = Event | EarlyEstimates | Finish
