@@ -41,7 +41,7 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bundle:
     manifest: Manifest
     parts: dict[str, Part]

@@ -26,11 +26,16 @@ class Frames(NamedTuple):
     energy: np.ndarray
 
 
-def mel_weights() -> np.ndarray:
-    """(MEL_BANDS, FFT_SIZE // 2) triangles of equal area on Slaney's scale, placed as Whisper's are."""
+def mel_edges() -> np.ndarray:
+    """(MEL_BANDS + 2,) hertz, evenly spaced on Slaney's scale and placed as Whisper's are."""
     per_mel = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(8) / per_mel, 82)[: MEL_BANDS + 2]
-    edges = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * per_mel))
+    return np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * per_mel))
+
+
+def mel_weights() -> np.ndarray:
+    """(MEL_BANDS, FFT_SIZE // 2) triangles of equal area."""
+    edges = mel_edges()
     hertz = np.arange(_HALF) * RATE / FFT_SIZE
     triangles = np.array([np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(MEL_BANDS)])
     emphasis = np.abs(1 - PRE_EMPHASIS * np.exp(-2j * np.pi * hertz / RATE)) ** 2

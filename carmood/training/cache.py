@@ -1,0 +1,47 @@
+"""Finished steps of a training, kept on disk so that a stopped one resumes."""
+
+import hashlib
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from carmood.bundle import Part
+
+
+def digest(*inputs: object) -> str:
+    """Changes when any input does."""
+    return joblib.hash(repr(inputs))
+
+
+def part_digest(part: Part) -> str:
+    return digest(*((name, hashlib.sha256(part[name].tobytes()).hexdigest()) for name in sorted(part)))
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    return digest(*((str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in paths))
+
+
+def code_digest(*things: Callable[..., object]) -> str:
+    """Changes with the source of the modules that define these functions and classes."""
+    return digest(*(Path(str(sys.modules[thing.__module__].__file__)).read_bytes() for thing in things))
+
+
+def write_whole(path: Path, write: Callable[[Path], None]) -> None:
+    """Let `write` make the file under another name, so that a stop never leaves half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        write(Path(scratch) / path.name)
+        (Path(scratch) / path.name).replace(path)
+
+
+def remember(path: Path, make: Callable[[], Part]) -> Part:
+    """The arrays in the .npz file `path`, made first if it is not there."""
+    if not path.exists():
+        part = make()
+        write_whole(path, lambda scratch: np.savez(scratch, allow_pickle=False, **part))
+    with np.load(path) as arrays:
+        return dict(arrays)

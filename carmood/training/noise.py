@@ -1,0 +1,136 @@
+"""Synthesised cabin noise, music and other sounds that are no speech."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import fft
+
+from carmood.sound import RATE
+
+Generator = np.random.Generator
+#: Octave centres at which random spectra are drawn.
+OCTAVES = np.log2(31.25 * 2.0 ** np.arange(9))
+
+
+def rms(samples: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(samples)))) + 1e-12
+
+
+def response(length: int, decibels: np.ndarray) -> np.ndarray:
+    """The gain at each bin of a real FFT of `length`, from gains in dB spread evenly over the octaves."""
+    octaves = np.log2(np.maximum(fft.rfftfreq(length, 1 / RATE), 1))
+    knots = np.linspace(OCTAVES[0], OCTAVES[-1], len(decibels))
+    return np.interp(octaves, knots, 10 ** (decibels / 20)).astype(np.float32)
+
+
+def coloured(samples: np.ndarray, decibels: np.ndarray) -> np.ndarray:
+    shaped = fft.irfft(fft.rfft(samples.astype(np.float32)) * response(len(samples), decibels), len(samples))
+    return shaped / rms(shaped)
+
+
+def _hiss(rng: Generator, length: int, corner: float, slope: float) -> np.ndarray:
+    """Noise that is flat up to `corner` hertz, falls by `slope` dB an octave above, and has random bumps."""
+    knots = np.linspace(OCTAVES[0], OCTAVES[-1], 25)
+    decibels = -slope * np.maximum(knots - np.log2(corner), 0) + rng.normal(0, 2.5, len(knots))
+    return coloured(rng.standard_normal(length), decibels)
+
+
+def _wander(rng: Generator, length: int, per_second: float) -> np.ndarray:
+    """A slow random curve of about unit size."""
+    knots = rng.standard_normal(int(length / RATE * per_second) + 2)
+    return np.interp(np.linspace(0, len(knots) - 1, length), np.arange(len(knots)), knots)
+
+
+def _harmonics(hertz: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    phase = (2 * np.pi * np.cumsum(hertz) / RATE).astype(np.float32)
+    audible = strengths[: max(1, int(RATE / 2 / hertz.max()))].astype(np.float32)
+    return audible @ np.sin(np.arange(1, len(audible) + 1, dtype=np.float32)[:, None] * phase)
+
+
+def road(rng: Generator, length: int) -> np.ndarray:
+    rumble = _hiss(rng, length, 2 ** rng.uniform(5, 8.3), rng.uniform(5, 14))
+    return rumble * np.exp(rng.uniform(0, 0.2) * _wander(rng, length, 1))
+
+
+def engine(rng: Generator, length: int) -> np.ndarray:
+    firing = rng.uniform(20, 110) * np.exp(rng.uniform(0, 0.2) * _wander(rng, length, 0.4))
+    tone = _harmonics(firing, rng.lognormal(0, 0.8, 16) / np.arange(1, 17) ** rng.uniform(0.7, 2))
+    return tone / rms(tone) * rng.uniform(0.3, 1.5) + road(rng, length)
+
+
+def wind(rng: Generator, length: int) -> np.ndarray:
+    gusts = _hiss(rng, length, rng.uniform(100, 900), rng.uniform(4, 12)) * np.exp(0.5 * _wander(rng, length, 2))
+    return gusts * rng.uniform(0.2, 1) + road(rng, length)
+
+
+def fan(rng: Generator, length: int) -> np.ndarray:
+    whine = _harmonics(np.full(length, rng.uniform(150, 1500)), rng.uniform(0, 0.2, 4))
+    return (_hiss(rng, length, rng.uniform(300, 3000), rng.uniform(2, 8)) + whine) * rng.uniform(0.1, 1) + road(
+        rng, length
+    )
+
+
+def rain(rng: Generator, length: int) -> np.ndarray:
+    drops = (rng.random(length) < rng.uniform(10, 1000) / RATE) * rng.standard_t(3, length)
+    patter = coloured(drops, np.cumsum(rng.normal(0, 4, 12)))
+    return (
+        patter + _hiss(rng, length, rng.uniform(500, 4000), 4) * rng.uniform(0.1, 1) + road(rng, length) * rng.random()
+    )
+
+
+def wipers(rng: Generator, length: int) -> np.ndarray:
+    """A motor, a swish that may squeak, and a thump at each turn."""
+    cycle = (np.arange(length) / RATE / rng.uniform(0.4, 1.1) + rng.random()) % 1
+    sweep = np.sin(np.pi * cycle) ** 2
+    rub = _harmonics(2 ** rng.uniform(6, 9.5) * (1 + rng.uniform(-0.3, 0.3) * sweep), rng.lognormal(0, 1, 12))
+    swish = _hiss(rng, length, rng.uniform(150, 2000), 8) + coloured(rub, rng.normal(0, 8, 9)) * rng.uniform(0, 1.5)
+    thump = _hiss(rng, length, rng.uniform(60, 300), 14) * np.exp(-cycle * rng.uniform(8, 30)) * rng.uniform(0, 6)
+    return swish * sweep + thump + road(rng, length) * rng.uniform(0.05, 0.6)
+
+
+def music(rng: Generator, length: int) -> np.ndarray:
+    """One to four instruments, blown, bowed or plucked, that play notes of the chromatic scale."""
+    mix = np.zeros(length, np.float32)
+    for _ in range(rng.choice([1, 1, 2, 3, 4])):
+        line = np.zeros(length + 2 * RATE, np.float32)
+        note, beat = rng.uniform(40, 78), rng.uniform(0.08, 0.4)
+        strengths = rng.lognormal(0, 0.5, 20) / np.arange(1, 21) ** rng.uniform(0, 1.5)
+        attack, decay = rng.uniform(0.003, 0.06), rng.choice([0, 0.5, 3, 8])
+        vibrato, scoop = rng.choice([0, 0.003, 0.012]), rng.choice([0, 0, 0.04])
+        start = 0
+        while start < length:
+            time = np.arange(int(beat * rng.choice([1, 1, 2, 4]) * RATE)) / RATE
+            bend = vibrato * np.sin(2 * np.pi * 5.5 * time) - scoop * np.exp(-time / 0.03)
+            hertz = 440 * 2 ** ((note + rng.integers(-7, 8) - 69) / 12) * (1 + bend)
+            envelope = np.minimum(np.minimum(time / attack, (time[-1] - time) / 0.03), 1) * np.exp(-decay * time)
+            line[start : start + len(time)] += (
+                _harmonics(hertz, strengths) * envelope * rng.choice([0.01, 0.6, 1, 1, 1])
+            )
+            start += int(len(time) * rng.uniform(0.7, 1.1))
+        mix += coloured(line[:length], np.cumsum(rng.normal(0, 5, 14))) * rng.uniform(0.3, 1)
+    return mix + knocks(rng, length) * rng.choice([0, 0, 0.5])
+
+
+def knocks(rng: Generator, length: int) -> np.ndarray:
+    """Bursts of noise that die away: doors, bumps, indicators, drums, breaths."""
+    envelope = np.zeros(length + RATE)
+    time = np.arange(RATE) / RATE
+    burst = np.minimum(time / rng.choice([0.001, 0.01, 0.08]), 1) * np.exp(-time / 2 ** rng.uniform(-8, -2.5))
+    for start in range(rng.integers(length // 4), length, int(RATE * rng.uniform(0.25, 2.5))):
+        envelope[start : start + RATE] += burst * rng.uniform(0.5, 1)
+    sound = coloured(rng.standard_normal(length), np.cumsum(rng.normal(0, 6, 20))) * envelope[:length]
+    return sound / rms(sound)
+
+
+def chime(rng: Generator, length: int) -> np.ndarray:
+    """Warning beeps, horns and sirens."""
+    time = np.arange(length) / RATE
+    hertz = 2 ** rng.uniform(7, 11) * (1 + rng.choice([0, 0, 0.3]) * np.sin(2 * np.pi * time * rng.uniform(0.2, 4)))
+    gate = np.sin(2 * np.pi * time * rng.uniform(0.3, 4)) > rng.uniform(-1.2, 0.7)
+    return _harmonics(hertz, rng.uniform(0.2, 1, 16) / np.arange(1, 17) ** rng.uniform(0, 4)) * gate
+
+
+Synthesiser = Callable[[Generator, int], np.ndarray]
+#: What lies under speech most of the time, and what comes and goes.
+STEADY: tuple[Synthesiser, ...] = (road, road, road, road, engine, engine, wind, fan, rain, wipers)
+PASSING: tuple[Synthesiser, ...] = (music, music, music, music, music, knocks, knocks, chime, wipers, rain)

@@ -1,0 +1,103 @@
+"""A recipe: the TOML file that says what a bundle is trained on and which experts it has."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from carmood.emotions import EMOTIONS
+from carmood.errors import CarmoodError
+from carmood.tomlfile import Settings
+
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+RESERVED = ("detector", "voice", "fusion", "baseline", "manifest", "words", "words_en", "words_de")
+
+
+class ExpertRecipe(Settings, frozen=True):
+    kind: str
+    #: How estimates name it; the kind by default.
+    name: Annotated[str, Meta(pattern=r"^[a-z0-9_]*\Z")] = ""
+    options: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+    #: Multiplies its fitted fusion weight, as in Dumouchel's experiments II and IV.
+    boost: Positive = 1.0
+
+    @property
+    def title(self) -> str:
+        return self.name or self.kind
+
+
+class CabinRecipe(Settings, frozen=True):
+    #: Copies of each clip in a synthetic cabin, besides the clean one, for the experts that are fitted on features.
+    copies: Annotated[int, Meta(ge=0, le=10)] = 1
+    #: Recordings that join the synthesised sounds; file names may hold wildcards.
+    steady: tuple[Path, ...] = ()
+    passing: tuple[Path, ...] = ()
+
+
+class DetectorRecipe(Settings, frozen=True):
+    #: Hours of synthetic scenes.
+    hours: Annotated[float, Meta(gt=0, le=100)] = 10.0
+    epochs: Count = 8
+
+
+class FinetuneRecipe(Settings, frozen=True):
+    #: A Whisper model on Hugging Face, or a folder with its model.safetensors.
+    pretrained: str = "openai/whisper-base"
+    layers: Annotated[int, Meta(ge=1, le=32)] = 3
+    steps: Annotated[int, Meta(ge=10, le=1_000_000)] = 6000
+    learning_rate: Positive = 2e-4
+
+
+class Recipe(Settings, frozen=True):
+    """The defaults suit a user's own recordings, and need no torch."""
+
+    name: str = "custom"
+    licence: str = "CC BY-NC-SA 4.0 for the parts taken from the shipped bundle; else that of the training data"
+    credits: tuple[str, ...] = ()
+    #: A manifest or a folder. `carmood train DATA` overrides it.
+    data: Path | None = None
+    corpora: tuple[str, ...] = ()
+    #: By default, those of the seven emotions that the clips have, or the targets of `labels` if these are others.
+    classes: tuple[str, ...] = ()
+    #: A label in the data -> a class, or "" to leave its clips out.
+    labels: dict[str, str] = {}  # noqa: RUF012
+    #: A corpus's share of what the encoder and the fusion hear; by size where not given.
+    shares: dict[str, Positive] = {}  # noqa: RUF012
+    #: Speakers are dealt into this many folds, whose out-of-fold scores fit the fusion.
+    folds: Annotated[int, Meta(ge=2, le=100)] = 4
+    seed: Annotated[int, Meta(ge=0)] = 0
+    experts: Annotated[tuple[ExpertRecipe, ...], Meta(min_length=1)] = (
+        ExpertRecipe(kind="encoder"),
+        ExpertRecipe(kind="cepstral_gmm"),
+        ExpertRecipe(kind="prosody_ubm"),
+    )
+    cabin: CabinRecipe = CabinRecipe()
+    #: Where one of these three is absent, that part is taken from the shipped bundle.
+    text: Path | None = None
+    detector: DetectorRecipe | None = None
+    finetune: FinetuneRecipe | None = None
+
+    def __post_init__(self) -> None:
+        titles = [expert.title for expert in self.experts]
+        if clashes := [title for title in titles if title in RESERVED or titles.count(title) > 1]:
+            raise ValueError(f"the name '{clashes[0]}' is taken; give that expert another `name`")
+        if len(set(self.classes)) != len(self.classes) or len(self.classes) == 1:
+            raise ValueError("`classes` needs two or more different names")
+        if sum(expert.kind == "encoder" for expert in self.experts) > 1:
+            raise ValueError("a recipe can have one encoder only")
+
+    @property
+    def allowed_classes(self) -> tuple[str, ...]:
+        targets = tuple(dict.fromkeys(filter(None, self.labels.values())))
+        return self.classes or (EMOTIONS if set(targets) <= set(EMOTIONS) else targets)
+
+
+def matching(patterns: tuple[Path, ...]) -> list[Path]:
+    """The files that the patterns name."""
+    files = []
+    for pattern in patterns:
+        if not (found := sorted(pattern.parent.glob(pattern.name))):
+            raise CarmoodError(f"the recipe names {pattern}, and there is no such file")
+        files += found
+    return files
