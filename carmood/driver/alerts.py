@@ -1,7 +1,7 @@
 """One kind of alert: a leaky cumulative sum of evidence, with levels and hysteresis."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 from msgspec.structs import asdict, replace
 
@@ -14,10 +14,21 @@ def _log_odds(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
+@dataclass
+class Ids:
+    """Numbers the alerts of all kinds."""
+
+    issued: int = 0
+
+    def take(self) -> int:
+        self.issued += 1
+        return self.issued - 1
+
+
 class Watch:
     """Watches one emotion. `chance` is the probability that a bundle gives each class when it knows nothing."""
 
-    def __init__(self, kind: str, rule: AlertRule, chance: float, ids: Iterator[int]) -> None:
+    def __init__(self, kind: str, rule: AlertRule, chance: float, ids: Ids) -> None:
         self.kind = kind
         self.active: ActiveAlert | None = None
         self._rule = rule
@@ -36,7 +47,7 @@ class Watch:
         if self.active is None:
             if self._score < rule.notice:
                 return []
-            self.active = ActiveAlert(id=next(self._ids), kind=self.kind, level=self._level("notice"), since=t)
+            self.active = ActiveAlert(id=self._ids.take(), kind=self.kind, level=self._level("notice"), since=t)
         elif self._score < rule.clear and evidence <= 0:
             return self.end(t, "recovered")
         elif (level := self._level(self.active.level)) != self.active.level:

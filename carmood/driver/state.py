@@ -1,10 +1,9 @@
 """The driver's state and alerts, from final estimates."""
 
-import itertools
 import math
 from collections.abc import Sequence
 
-from carmood.driver.alerts import Watch
+from carmood.driver.alerts import Ids, Watch
 from carmood.driver.settings import DriverSettings
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
@@ -32,7 +31,7 @@ class Driver:
             raise CarmoodError(f"[driver] names the alert `{unknown[0]}`, but the bundle knows {', '.join(classes)}")
         self._classes = tuple(classes)
         self._settings = settings
-        ids = itertools.count()
+        ids = Ids()
         self._watches = [
             Watch(kind, settings.rule(kind), 1 / len(classes), ids) for kind in classes if kind in settings.alerts
         ]

@@ -1,0 +1,70 @@
+"""Scores as Markdown tables and as a picture."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from carmood.errors import CarmoodError
+from carmood.evaluation.scores import Scores
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Markdown, padded so that it reads on a terminal too."""
+    cells = [[str(cell).replace("|", "\\|") for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def percent(share: float | None, interval: tuple[float, float] | None = None) -> str:
+    if share is None:
+        return "-"
+    return f"{100 * share:.1f} %" + (f" ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})" if interval else "")
+
+
+def scores_tables(scores: Scores) -> str:
+    groups = {"sex": scores.uar_by_sex, "corpus": scores.uar_by_corpus, "expert": scores.uar_by_expert}
+    measures = [
+        ("clips; named speakers", f"{scores.clips}; {scores.speakers}"),
+        ("unweighted recall (UAR)", percent(scores.uar, scores.uar_interval)),
+        ("weighted recall", percent(scores.weighted_recall, scores.weighted_recall_interval)),
+        ("unsure or no speech", percent(scores.unsure)),
+        ("right when sure", percent(scores.right_when_sure)),
+        ("neutral clips given an emotion", percent(scores.neutral_given_emotion)),
+        ("expected calibration error", "-" if scores.calibration_error is None else f"{scores.calibration_error:.3f}"),
+        *(
+            (f"UAR, {group} {name}", percent(value))
+            for group, values in groups.items()
+            for name, value in values.items()
+            if len(values) > 1
+        ),
+    ]
+    title = "value (95 % interval)" if scores.uar_interval else "value (no interval without named speakers)"
+    columns = next(iter(scores.confusion.values()))
+    confusion = [(name, percent(scores.recall[name]), *row.values()) for name, row in scores.confusion.items()]
+    return f"{table(('measure', title), measures)}\n\n{table(('label', 'recall', *columns), confusion)}"
+
+
+def draw_confusion(scores: Scores, title: str, path: Path) -> None:
+    """The confusion matrix, in percent of each label, as PNG, SVG or PDF."""
+    from matplotlib.figure import Figure
+
+    columns = list(next(iter(scores.confusion.values())))
+    counts = np.array([list(row.values()) for row in scores.confusion.values()])
+    shares = 100 * counts / counts.sum(axis=1, keepdims=True)
+    figure = Figure(figsize=(max(2 + 0.65 * len(columns), 6), 2.2 + 0.55 * len(counts)), layout="constrained")
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    for (row, column), share in np.ndenumerate(shares):
+        if counts[row, column]:
+            axes.text(column, row, f"{share:.0f}", ha="center", va="center", color="white" if share > 55 else "black")
+    labels = [f"{name} ({count})" for name, count in zip(scores.confusion, counts.sum(axis=1), strict=True)]
+    axes.set_xticks(range(len(columns)), columns, rotation=35, ha="right", parse_math=False)
+    axes.set_yticks(range(len(labels)), labels, parse_math=False)
+    axes.set(xlabel="likeliest class, % of the label's clips", ylabel="label (clips)")
+    figure.suptitle(f"{title}\nUAR {percent(scores.uar, scores.uar_interval)}", parse_math=False, wrap=True)
+    try:
+        figure.savefig(path, dpi=120)
+    except OSError as error:
+        raise CarmoodError(f"cannot write {path}: {error.strerror}") from error

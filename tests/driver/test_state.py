@@ -1,0 +1,192 @@
+"""Named drivers on synthetic timelines."""
+
+import numpy as np
+import pytest
+
+from carmood.config import Config
+from carmood.driver.settings import DriverSettings
+from carmood.driver.state import Driver
+from carmood.emotions import EMOTIONS
+from carmood.errors import CarmoodError
+from carmood.fusion.verdict import judge
+from carmood.messages import Alert, Estimate, State
+from carmood.tomlfile import load_toml
+
+ALL_KINDS = DriverSettings(alerts=("anger", "fear", "sadness"))
+
+
+class Timeline:
+    def __init__(self, settings=ALL_KINDS, classes=EMOTIONS):
+        self.driver, self.classes, self.t, self.messages = Driver(classes, settings), classes, 0.0, []
+
+    def says(self, emotion, probability=0.9, times=1, seconds=2.0, flaw=None):
+        probabilities = np.full(len(self.classes), (1 - probability) / (len(self.classes) - 1))
+        probabilities[self.classes.index(emotion)] = probability
+        verdict = judge(self.classes, probabilities, flaw)._asdict()
+        for _ in range(times):
+            self.waits(seconds + 1)
+            times = {"t": self.t, "start": self.t - seconds, "end": self.t}
+            estimate = Estimate(utterance=0, final=True, experts={}, words="off", snr_db=20, **times, **verdict)
+            self.messages += self.driver.observe(estimate) + self.driver.report(self.t, None)
+        return self
+
+    def waits(self, seconds, blocked=None):
+        for _ in range(round(seconds * 2)):
+            self.t += 0.5
+            self.messages += self.driver.report(self.t, blocked)
+        return self
+
+    @property
+    def state(self):
+        return self.messages[-1]
+
+    @property
+    def story(self):
+        return [(each.kind, each.ended or each.level) for each in self.messages if isinstance(each, Alert)]
+
+
+def test_silent_sam_is_never_called_calm():
+    state = Timeline().waits(600).state
+    assert (state.valid, state.status, state.emotion, state.probabilities) == (False, "no_evidence", None, None)
+
+
+def test_calm_carla_is_neutral_until_her_evidence_is_stale():
+    carla = Timeline().says("neutral", times=100)
+    assert (carla.state.valid, carla.state.emotion, carla.story) == (True, "neutral", [])
+    state = carla.waits(31).state
+    assert (state.valid, state.status, state.emotion, state.age_s) == (False, "stale", None, 31)
+
+
+@pytest.mark.parametrize("kind", ALL_KINDS.alerts)
+def test_sustained_sue_gets_a_notice_then_a_warning_and_recovers(kind):
+    sue = Timeline().says("neutral", times=8).says(kind, 0.95, times=100)
+    assert sue.state.emotion == kind and sue.driver.alerting
+    sue.says("neutral", 0.95, times=6)
+    assert [*sue.story[:2], sue.story[-1]] == [(kind, "notice"), (kind, "warning"), (kind, "recovered")]
+    assert len({(each.id, each.since) for each in sue.messages if isinstance(each, Alert)}) == 1
+    assert sue.state.alerts == [] and sue.state.emotion == "neutral"
+
+
+def test_angry_anna_is_alerted_on_her_second_sentence():
+    assert Timeline(DriverSettings()).says("neutral", times=8).says("anger", times=2).story == [("anger", "notice")]
+
+
+def test_one_curse_colin_raises_nothing_however_sure():
+    colin = Timeline()
+    for _ in range(20):
+        colin.says("anger", 0.9999, seconds=6).says("neutral", times=3)
+    assert colin.story == []
+
+
+def test_wavering_walter_does_not_make_the_alert_flicker():
+    walter = Timeline().says("anger", times=3)
+    for _ in range(20):
+        walter.says("neutral", 0.6).says("anger")
+    assert [event for _, event in walter.story if event not in ("notice", "warning")] == []
+    assert len(walter.story) <= 2
+
+
+def test_sulking_sid_falls_silent_and_his_alert_expires_for_good():
+    sid = Timeline().says("anger", times=10).waits(31)
+    assert sid.story[-1] == ("anger", "expired")
+    assert sid.says("anger").state.alerts == []
+
+
+def test_evidence_from_before_a_suspend_is_not_revived_by_new_speech():
+    napper = Timeline().says("anger", times=10)
+    napper.t += 60
+    napper.says("neutral", seconds=1)
+    assert napper.story[-1] == ("anger", "expired")
+    assert napper.state.probabilities["anger"] < 0.1
+
+
+def test_mumbling_mia_gets_a_valid_state_without_a_guess():
+    state = Timeline().says("sadness", 0.4, times=10).state
+    assert state.valid and state.emotion is None
+
+
+def test_a_grunt_is_no_evidence():
+    grunter = Timeline().says("anger", 0.99, times=20, seconds=0.5, flaw="too_short")
+    assert (grunter.state.status, grunter.story) == ("no_evidence", [])
+
+
+def test_shouting_that_clips_the_microphone_still_alerts_but_names_no_emotion():
+    shouter = Timeline().says("anger", times=6, flaw="clipped")
+    assert shouter.story[0] == ("anger", "notice") and shouter.state.emotion is None
+
+
+def test_open_window_otto_is_too_noisy_until_he_is_heard_again():
+    otto = Timeline().says("neutral").says("anger", flaw="too_noisy")
+    assert otto.state.status == "ok"
+    assert otto.says("anger", times=5, flaw="too_noisy").state.status == "too_noisy"
+    assert otto.says("neutral").state.status == "ok" and otto.story == []
+
+
+def test_a_hold_makes_the_state_invalid_and_keeps_the_alert():
+    state = Timeline().says("anger", times=2).waits(5, "held").state
+    assert (state.status, state.valid, state.emotion, len(state.alerts)) == ("held", False, None, 1)
+
+
+@pytest.mark.parametrize(("blocked", "ended"), [("no_microphone", "fault"), ("stopping", "shutdown")])
+def test_a_deaf_monitor_ends_its_alerts_and_says_why(blocked, ended):
+    timeline = Timeline().says("anger", times=2).waits(1, blocked)
+    assert timeline.story == [("anger", "notice"), ("anger", ended)]
+    assert timeline.waits(1).state.status == "no_evidence"
+
+
+def test_the_next_driver_inherits_nothing():
+    timeline = Timeline().says("anger", times=10)
+    assert [alert.ended for alert in timeline.driver.forget(timeline.t, "reset")] == ["reset"]
+    assert timeline.says("neutral").state.emotion == "neutral"
+    assert timeline.says("anger", times=2).state.alerts[0].id == 1
+
+
+def test_a_two_class_bundle_that_knows_nothing_raises_nothing():
+    timeline = Timeline(classes=("anger", "neutral")).says("anger", 0.5, times=100)
+    assert timeline.story == [] and timeline.state.alert_kinds == ["anger"]
+
+
+def test_a_bundle_s_own_class_can_alert_and_a_misspelt_one_is_refused():
+    timeline = Timeline(DriverSettings(alerts=("negative",)), ("negative", "idle")).says("negative", 0.95, times=4)
+    assert timeline.story == [("negative", "notice")]
+    with pytest.raises(CarmoodError, match="angry"):
+        Driver(EMOTIONS, DriverSettings(alerts=("angry",)))
+
+
+def test_a_rule_in_the_config_changes_only_the_keys_it_names(tmp_path):
+    (tmp_path / "c.toml").write_text("[driver.rules.anger]\nnotice = 2.5\n")
+    settings = load_toml(tmp_path / "c.toml", Config).driver
+    assert settings.rule("anger").floor == DriverSettings().rule("anger").floor
+    timeline = Timeline(settings).says("anger", times=2)
+    assert timeline.story == [] and timeline.says("anger").story == [("anger", "notice")]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [("rules.anger.notise = 2", "notise"), ("rules.anger.clear = 9", "clear < notice"), ("stale_s = nan", "stale_s")],
+)
+def test_a_bad_setting_is_named(tmp_path, text, named):
+    (tmp_path / "c.toml").write_text(f"[driver]\n{text}\n")
+    with pytest.raises(CarmoodError, match=named):
+        load_toml(tmp_path / "c.toml", Config)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_on_any_timeline_the_state_lists_what_the_alerts_said(seed):
+    rng = np.random.default_rng(seed)
+    timeline = Timeline()
+    for _ in range(60):
+        flaw = rng.choice([None, None, None, "clipped", "too_noisy"])
+        timeline.says(str(rng.choice(EMOTIONS)), rng.uniform(0.3, 1), rng.integers(1, 6), flaw=flaw)
+        timeline.waits(rng.choice([0, 0, 5, 40]), rng.choice([None, None, "held", "no_microphone"]))
+    active = {}
+    assert timeline.story
+    for message in timeline.messages:
+        if isinstance(message, State):
+            assert {alert.id: alert.level for alert in message.alerts} == active
+            assert message.valid == (message.status == "ok") == (message.probabilities is not None)
+            assert not active or message.age_s <= ALL_KINDS.stale_s
+        elif message.active:
+            active[message.id] = message.level
+        else:
+            del active[message.id]
