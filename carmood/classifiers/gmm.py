@@ -170,7 +170,10 @@ class Mixtures:
         moments = sums[:, 1:] / np.maximum(sums[:, :1], 1e-10)
         return sums[:, 0], moments[:, :size] + self._centre, moments[:, size:] - moments[:, :size] ** 2
 
-    def adapted_means(self, frames: np.ndarray, relevance: float) -> np.ndarray:
-        """The first mixture's means after MAP adaptation: (n mean(x) + relevance mu) / (n + relevance)."""
-        counts, means, _ = self.statistics(frames)
-        return self.means[0] + (counts / (counts + relevance))[:, None] * (means - self.means[0])
+    def adapt(self, frames: np.ndarray, relevance: float) -> tuple[np.ndarray, np.ndarray]:
+        """The first mixture's means and variances after MAP adaptation, in which it counts as `relevance` frames."""
+        counts, means, variances = self.statistics(frames)
+        share = (counts / (counts + relevance))[:, None]
+        shifts = means - self.means[0]
+        mixed = self.variances[0] + share * (variances - self.variances[0] + (1 - share) * shifts**2)
+        return self.means[0] + share * shifts, mixed

@@ -8,12 +8,14 @@ from carmood.sound.lowpass import decimate, low_pass
 
 PITCH_FLOOR_HZ = 75.0
 PITCH_CEILING_HZ = 600.0
-#: Formants are measured on every fourth frame, which puts at least one in the shortest syllable.
-FORMANT_EVERY = 4
+#: Formants are measured on every fifth frame, which puts at least one in the shortest syllable.
+FORMANT_EVERY = 5
 
 # Praat's time grows with the rate, so each analysis gets the least band that it needs.
-_PITCH_STEP, _PITCH_TAPS = 4, low_pass(1500, 63)
+_PITCH_STEP, _PITCH_TAPS = 10, low_pass(700, 127)
 _FORMANT_STEP, _FORMANT_TAPS = 2, low_pass(3900, 47)
+#: Above Praat's usual 0.45, because noise in so narrow a band looks more periodic.
+_VOICING = 0.55
 #: Praat's pitch window is three of the longest periods; its Gaussian formant window, twice the nominal length.
 _PITCH_SPAN = round(3 * RATE / PITCH_FLOOR_HZ)
 _FORMANT_SPAN = 640
@@ -43,7 +45,13 @@ def _pitch(samples: np.ndarray, start: int, stop: int) -> np.ndarray:
     sound = parselmouth.Sound(
         decimate(samples, _PITCH_TAPS, first, span // _PITCH_STEP, _PITCH_STEP), RATE / _PITCH_STEP
     )
-    pitch = sound.to_pitch_ac(HOP / RATE, PITCH_FLOOR_HZ, max_number_of_candidates=4, pitch_ceiling=PITCH_CEILING_HZ)
+    pitch = sound.to_pitch_ac(
+        HOP / RATE,
+        PITCH_FLOOR_HZ,
+        max_number_of_candidates=8,
+        voicing_threshold=_VOICING,
+        pitch_ceiling=PITCH_CEILING_HZ,
+    )
     hertz = pitch.selected_array["frequency"]
     return np.where(hertz > 0, hertz, np.nan)
 

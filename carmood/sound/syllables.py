@@ -15,7 +15,8 @@ COLUMNS = DURATION + 1
 #: A valley is the lowest energy within this many frames on either side.
 _VALLEY = 3
 #: Praat sees fixed stretches of this many frames, so its contours do not depend on when they are asked for.
-_STRETCH = 50
+#: The monitor's early estimates fall just after a whole number of them, so little is analysed twice.
+_STRETCH = 43
 #: A syllable this far below the utterance's maximum is background (35 dB, in nepers of power).
 _FAINT = 8.0
 

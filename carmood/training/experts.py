@@ -9,7 +9,7 @@ import numpy as np
 
 from carmood.bundle import Part
 from carmood.errors import CarmoodError
-from carmood.training import mixtures
+from carmood.training import mixtures, static
 from carmood.training.examples import Examples
 
 #: Each takes examples in which every class occurs, a seed, and its options as keywords.
@@ -17,6 +17,14 @@ _FITTERS: dict[str, Callable[..., Part]] = {
     "cepstral_gmm": mixtures.fit_cepstral_gmm,
     "prosody_gmm": mixtures.fit_prosody_gmm,
     "prosody_ubm": mixtures.fit_prosody_ubm,
+    "supervector_svm": mixtures.fit_supervector_svm,
+    "nearest_mean": static.fit_nearest_mean,
+    "nearest_neighbours": static.fit_nearest_neighbours,
+    "static_gmm": static.fit_static_gmm,
+    "static_mlp": static.fit_static_mlp,
+    "static_svm": static.fit_static_svm,
+    "svm_mlp": static.fit_svm_mlp,
+    "svm_tree": static.fit_svm_tree,
 }
 
 

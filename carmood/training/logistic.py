@@ -1,4 +1,4 @@
-"""Fitting the logistic-regression fusion of Dumouchel's section 4: a weight for each expert and a bias for each class."""
+"""Fitting Dumouchel's logistic-regression fusion (section 4): a weight for each expert and a bias for each class."""
 
 from itertools import combinations
 

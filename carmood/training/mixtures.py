@@ -8,6 +8,8 @@ from carmood.sound.syllables import DURATION, ENERGY, FORMANTS, PITCH
 from carmood.training.examples import Examples
 from carmood.training.gmm import fit_gmm, stack_mixtures
 from carmood.training.options import Count, Positive, Terms
+from carmood.training.svm import against_all, fit_svms, within_limit
+from carmood.voice.mixtures import supervector
 
 
 def _rows_by_class(examples: Examples) -> list[np.ndarray]:
@@ -52,5 +54,34 @@ def fit_prosody_ubm(
     columns = _columns(terms, formants, duration)
     by_class = [rows[:, columns] for rows in _rows_by_class(examples)]
     ubm = fit_gmm(np.concatenate(by_class), gaussians, seed=seed, floor=0.1)
-    means = [Mixtures(ubm).adapted_means(rows, relevance)[None].astype(np.float32) for rows in by_class]
+    means = [Mixtures(ubm).adapt(rows, relevance)[0][None].astype(np.float32) for rows in by_class]
     return stack_mixtures([ubm | {"means": adapted} for adapted in means]) | {"columns": columns}
+
+
+def fit_supervector_svm(
+    examples: Examples,
+    seed: int,
+    *,
+    gaussians: Count = 512,
+    relevance: Positive = 16.0,
+    cost: Positive = 0.5,
+    variances: bool = False,
+) -> Part:
+    """`cost` is the SVM's C for supervectors scaled to a mean squared length of one."""
+    examples = within_limit(examples, seed)
+    part = fit_gmm(np.concatenate(examples.features), gaussians, seed=seed)
+    ubm = Mixtures(part)
+    vectors = np.empty((len(examples.features), ubm.means.size * (1 + variances)), np.float32)
+    for vector, frames in zip(vectors, examples.features, strict=True):
+        vector[:] = supervector(ubm, frames, relevance, variances)
+    gram = (vectors @ vectors.T).astype(float)
+    scale = max(gram.diagonal().mean(), 1e-12)
+    gram /= scale
+    duals, biases = fit_svms(gram, against_all(examples.labels, len(examples.classes)), cost)
+    normals = (duals / scale).astype(np.float32) @ vectors
+    return part | {
+        "relevance": np.array(relevance),
+        "with_variances": np.array(variances),
+        "normals": normals,
+        "biases": biases,
+    }

@@ -61,13 +61,17 @@ class ProsodyGmm(_MixturePerClass):
         return self._pool(self._mixtures.log_likelihoods(features[:, self._part["columns"]]))
 
 
-def supervector(ubm: Mixtures, frames: np.ndarray, relevance: float) -> np.ndarray:
+def supervector(ubm: Mixtures, frames: np.ndarray, relevance: float, variances: bool) -> np.ndarray:
     """Adapted means, scaled so that a dot product is the Kullback-Leibler kernel of equation 5.
 
-    The UBM's own means are subtracted: that moves all vectors alike, which an SVM's bias absorbs.
+    The UBM's own means are subtracted: that moves all vectors alike, which an SVM's bias absorbs. With `variances`,
+    the divergence's term for them follows, to second order: w (log ratio)^2 / 2.
     """
-    shifts = ubm.adapted_means(frames, relevance) - ubm.means[0]
-    return (shifts * np.sqrt(ubm.weights[0][:, None] / ubm.variances[0])).ravel().astype(np.float32)
+    means, adapted = ubm.adapt(frames, relevance)
+    shifts = [(means - ubm.means[0]) / np.sqrt(ubm.variances[0])]
+    if variances:
+        shifts.append(np.log(adapted / ubm.variances[0]) / np.sqrt(2))
+    return (np.array(shifts) * np.sqrt(ubm.weights[0])[:, None]).ravel().astype(np.float32)
 
 
 class SupervectorSvm(ClassicalExpert):
@@ -79,5 +83,5 @@ class SupervectorSvm(ClassicalExpert):
         self._ubm = Mixtures(part)
 
     def _score_seen(self, features: np.ndarray) -> np.ndarray:
-        vector = supervector(self._ubm, features, float(self._part["relevance"]))
+        vector = supervector(self._ubm, features, float(self._part["relevance"]), bool(self._part["with_variances"]))
         return self._part["normals"] @ vector + self._part["biases"]
