@@ -27,3 +27,7 @@ def spoken(name: str | None) -> str:
 def printable(text: object) -> str:
     """The text with control characters and undecodable bytes spelt out, so that a file name cannot steer a terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"

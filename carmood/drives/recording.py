@@ -79,12 +79,10 @@ class Recording:
             with self.path.open("rb") as file:
                 try:
                     yield from StreamReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records
-                except (McapError, ZstdError, struct.error, ValueError, OverflowError, MemoryError) as error:
+                except (McapError, ZstdError, struct.error, ValueError, OverflowError, MemoryError):
                     if not quiet and file.read(1):
                         share = file.tell() / self.path.stat().st_size
-                        log.warning(
-                            "%s is damaged %.0f%% of the way in, and ends there (%s)", self.path, 100 * share, error
-                        )
+                        log.warning("%s is damaged %.0f%% of the way in, and ends there", self.path, 100 * share)
                     elif not quiet:
                         log.warning("%s was not closed, as after a power cut; using all that it holds", self.path)
         except OSError as error:

@@ -1,0 +1,40 @@
+"""`carmood demo`: a replay of the built-in synthetic drive."""
+
+import logging
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from carmood.cli import replay
+from carmood.cli.options import read_config
+from carmood.errors import CarmoodError
+
+log = logging.getLogger(__name__)
+
+SYNTHETIC_DRIVE = Path(__file__).parent.parent / "drives" / "synthetic_drive.opus"
+#: On a terminal the drive plays slowly enough to watch.
+WATCHING_SPEED = 2.0
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    replay.add_playing_options(parser, usual_speed=f"{WATCHING_SPEED:g} on a terminal, else as fast as possible")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def run(arguments: Namespace) -> int:
+    from carmood.words.models import fetch_model, find_model
+
+    words = read_config(arguments).words
+    if words.enabled and not words.vosk_model and not find_model(words):
+        try:
+            fetch_model(words.language)
+        except CarmoodError as error:
+            log.warning("%s", error)
+            log.warning("going on without words, which carry most of this drive's emotion")
+            arguments.words = False
+    if arguments.speed is None and sys.stdout.isatty() and not arguments.json:
+        arguments.speed = WATCHING_SPEED
+    log.info("a synthetic drive: a text-to-speech voice asks the way, gets angry and calms down")
+    parser = ArgumentParser()
+    replay.add_arguments(parser)
+    return replay.run(parser.parse_args([str(SYNTHETIC_DRIVE)], arguments))

@@ -1,0 +1,49 @@
+"""`carmood record`: the monitor on the microphone, writing a recording and publishing nothing."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from carmood.cli.inputs import between
+from carmood.cli.options import add_analysis_options, override, read_config
+from carmood.cli.view import open_view
+from carmood.drives.settings import MAX_FILE_MB
+from carmood.errors import CarmoodError
+from carmood.messages import Health, Message
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", nargs="?", type=Path, metavar="DIR", help="where the files go (default: the config's, or ./drives)")
+    add("--device", metavar="NAME", help="a microphone from `carmood devices` (default: the system's)")
+    add("--seconds", type=between(0.1, 1e7), metavar="S", help="stop after this long (default: at Ctrl-C)")
+    add("--file-mb", type=between(1, MAX_FILE_MB), metavar="MB", help="the size limit of one file (default: 100)")
+    add("--json", action="store_true", help="print every message, one JSON object a line")
+    add_analysis_options(parser, baseline=True)
+
+
+def run(arguments: Namespace) -> None:
+    from carmood.service.daemon import serve
+
+    config = read_config(arguments)
+    folder = arguments.folder or config.record.folder or Path("drives")
+    if folder.suffix.lower() == ".mcap" and not folder.is_dir():
+        raise CarmoodError(f"a drive may take several files, so name a folder, such as {folder.with_suffix('')}")
+    try:
+        config = override(config, record=override(config.record, folder=folder, file_mb=arguments.file_mb))
+    except ValueError as error:
+        raise CarmoodError(str(error)) from error
+    heard = False
+
+    with open_view(json=arguments.json) as view:
+
+        def observe(message: Message) -> None:
+            nonlocal heard
+            view.show(message)
+            if isinstance(message, Health):
+                heard |= message.level_db is not None
+                if not message.recording:
+                    raise CarmoodError("stopped, as nothing more can be recorded")
+
+        serve(config, observe=observe, seconds=arguments.seconds, publish=False)
+    if not heard and (arguments.seconds or 2) >= 2:
+        raise CarmoodError("no sound came from the microphone, so the recording has none; try `carmood doctor`")

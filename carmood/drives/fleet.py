@@ -1,0 +1,208 @@
+"""Many drives at once, on this machine's cores or a Dask cluster. What is done is kept, so a run can resume."""
+
+import hashlib
+import logging
+import multiprocessing
+import signal
+import threading
+from collections.abc import Generator
+from contextlib import ExitStack, closing, suppress
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import platformdirs
+
+import carmood
+from carmood.analyser import Analyser
+from carmood.drives.outcome import Outcome, write_whole
+from carmood.drives.player import Audio, Job, Player
+from carmood.errors import CarmoodError
+from carmood.progress import progress
+
+log = logging.getLogger(__name__)
+
+CONNECT_TIMEOUT_S = 10
+#: An outcome, or why there is none.
+Result = Outcome | str
+
+
+class Task(NamedTuple):
+    job: Job
+    #: What a worker must have for its results to equal ours.
+    models: str
+    path: Path
+
+
+class _Kept(msgspec.Struct):
+    key: str
+    outcome: Outcome
+
+
+def replay_fleet(
+    job: Job, analyser: Analyser, paths: list[Path], *, jobs: int, cluster: str | None = None
+) -> Generator[Result]:
+    """Each drive's result, in order. `analyser` tells which models the job uses."""
+    models = _models(analyser)
+    cache = _Cache(job, models)
+    keys = [cache.key(path) for path in paths]
+    todo = {index: Task(job, models, path.absolute()) for index, path in enumerate(paths)}
+    todo = {index: task for index, task in todo.items() if not cache.get(task.path, keys[index])}
+    if len(todo) < len(paths):
+        log.info("%d of %d drives were replayed earlier with the same settings", len(paths) - len(todo), len(paths))
+    results = _on_cluster(todo, cluster) if cluster else _on_cores(todo, jobs)
+    early: dict[int, Result] = {}
+    with closing(results), progress("Replaying drives", len(todo)) as advance:
+        for wanted, path in enumerate(paths):
+            while wanted in todo and wanted not in early:
+                index, early[index] = next(results)
+                cache.put(paths[index], keys[index], early[index])
+                advance(1)
+            yield early.pop(wanted, None) or cache.get(path, keys[wanted]) or f"{path}: its kept result is gone"
+
+
+def _models(analyser: Analyser) -> str:
+    return f"carmood {carmood.__version__}, bundle {analyser.bundle.identity}, Vosk model {analyser.vosk_identity}"
+
+
+class _Cache:
+    """One file for each drive, valid while the drive, the settings, the models and the code stay the same."""
+
+    def __init__(self, job: Job, models: str) -> None:
+        self._folder = platformdirs.user_cache_path("carmood") / "replay"
+        self._writable = True
+        package, config = Path(carmood.__file__).parent, job.config
+        files = [*sorted(package.rglob("*.py")), *sorted((package / "words" / "phrases").glob("*"))]
+        files += [each for table in (config.driver, config.words) for each in _files_named(table)]
+        self._digest = hashlib.sha256(f"{job!r} {models}".encode(errors="replace"))
+        for file in files:
+            with suppress(OSError):
+                self._digest.update(file.read_bytes())
+
+    def key(self, path: Path) -> str:
+        digest = self._digest.copy()
+        with suppress(OSError):
+            status = path.stat()
+            digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
+        return digest.hexdigest()
+
+    def get(self, path: Path, key: str) -> Outcome | None:
+        try:
+            kept = msgspec.json.decode(self._file(path).read_bytes(), type=_Kept)
+        except (OSError, msgspec.DecodeError):
+            return None
+        return kept.outcome if kept.key == key else None
+
+    def put(self, path: Path, key: str, result: Result) -> None:
+        if isinstance(result, Outcome) and self._writable:
+            try:
+                write_whole(self._file(path), msgspec.json.encode(_Kept(key, result)))
+            except CarmoodError as error:
+                self._writable = False
+                log.warning("%s; this run cannot be resumed", error)
+
+    def _file(self, path: Path) -> Path:
+        return self._folder / f"{hashlib.sha256(bytes(path.absolute())).hexdigest()}.json"
+
+
+def _files_named(table: msgspec.Struct) -> list[Path]:
+    return [value for value in msgspec.structs.astuple(table) if isinstance(value, Path)]
+
+
+_worker = threading.local()
+
+
+def replay_task(task: Task) -> Result:
+    """Run in a worker, which keeps its models loaded from one drive to the next."""
+    try:
+        if getattr(_worker, "job", None) != (task.job, task.models):
+            _close_player()
+            _worker.player, _worker.job = Player(task.job), (task.job, task.models)
+        if (models := _models(_worker.player.analyser)) != task.models:
+            _close_player()
+            raise CarmoodError(f"{task.path}: its worker has {models}, and not {task.models}")
+        return Outcome.of(item for item in _worker.player.play(task.path) if not isinstance(item, Audio))
+    except CarmoodError as error:
+        return str(error)
+    except Exception as error:  # One drive must not cost the rest.
+        _close_player()
+        return f"{task.path}: {error!r}"
+
+
+def _close_player() -> None:
+    _worker.job = None
+    if player := vars(_worker).pop("player", None):
+        player.analyser.close()
+
+
+def _serve(connection: Connection) -> None:
+    """A worker process. It ends with its connection, so it does not outlive a parent that was killed."""
+    # The parent has said all that there is to say about the set-up; warnings about a drive still show.
+    logging.basicConfig(format="carmood: %(message)s")
+    logging.getLogger("carmood.words").setLevel(logging.ERROR)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            connection.send(replay_task(connection.recv()))
+    _close_player()
+
+
+def _on_cores(todo: dict[int, Task], jobs: int) -> Generator[tuple[int, Result]]:
+    """Each worker has a pipe of its own, so that one which crashes takes only its present drive with it."""
+    waiting = list(reversed(todo))
+    busy: dict[Any, int] = {}
+    idle: list[Connection] = []
+    with ExitStack() as workers:
+        while waiting or busy:
+            while waiting and len(busy) < jobs:
+                connection = idle.pop() if idle else _start_worker(workers)
+                busy[connection] = waiting.pop()
+                with suppress(ConnectionError):
+                    connection.send(todo[busy[connection]])
+            ready: Any
+            for ready in wait(list(busy)):
+                index = busy.pop(ready)
+                try:
+                    result = ready.recv()
+                    idle.append(ready)
+                except (EOFError, ConnectionError):
+                    result = f"{todo[index].path}: its worker died"
+                yield index, result
+
+
+def _start_worker(workers: ExitStack) -> Connection:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs,))
+    # Ctrl-C is the parent's to handle. An ignored signal stays ignored in the child, from its first import on.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        process.start()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    theirs.close()
+    workers.callback(process.join)
+    workers.callback(process.terminate)
+    return ours
+
+
+def _on_cluster(todo: dict[int, Task], address: str) -> Generator[tuple[int, Result]]:
+    """The workers must see the drives, and any models that the job names, at the same paths."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError as error:
+        raise CarmoodError("--cluster needs the extra: pip install 'carmood[cluster]'") from error
+    try:
+        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CarmoodError(f"cannot reach the Dask scheduler at {address}: {error}") from error
+    with client:
+        if not client.nthreads():
+            log.warning("the cluster has no workers yet; waiting for them")
+        futures = {client.submit(replay_task, task, pure=False): index for index, task in todo.items()}
+        for future in as_completed(futures, loop=client.loop):
+            index = futures.pop(future)
+            try:
+                yield index, future.result()
+            except KilledWorker:
+                yield index, f"{todo[index].path}: its worker died"

@@ -1,0 +1,122 @@
+"""What a drive came to: its final estimates and alerts. It is stored as the lines that `replay --json` prints."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from carmood.errors import CarmoodError
+from carmood.messages import Alert, Ended, Estimate, Level, Message, State, decode, encode
+
+MAX_LINE_BYTES = 1 << 20
+
+
+class Episode(NamedTuple):
+    """One alert from its start to its end, with the highest level that it reached."""
+
+    kind: str
+    start: float
+    end: float
+    level: Level
+    ended: Ended | None
+
+
+class Outcome(msgspec.Struct):
+    estimates: list[Estimate] = []
+    alerts: list[Alert] = []
+    #: The first and the last state.
+    states: list[State] = []
+
+    @classmethod
+    def of(cls, messages: Iterable[Message]) -> "Outcome":
+        outcome = cls()
+        for message in messages:
+            outcome.add(message)
+        return outcome
+
+    def add(self, message: Message) -> None:
+        if isinstance(message, State):
+            self.states[1:] = [message]
+        elif isinstance(message, Alert):
+            self.alerts.append(message)
+        elif isinstance(message, Estimate) and message.final:
+            self.estimates.append(message)
+
+    @property
+    def end(self) -> float:
+        return self.states[-1].t if self.states else 0.0
+
+    @property
+    def seconds(self) -> float:
+        """The drive's length, gaps included. States come every half second, also where a file begins in mid-drive."""
+        return self.end - max(self.states[0].t - 0.5, 0) if self.states and self.states[0].seq else self.end
+
+    @property
+    def speech_seconds(self) -> float:
+        return sum(estimate.end - estimate.start for estimate in self.estimates)
+
+    @property
+    def alert_kinds(self) -> list[str]:
+        return self.states[-1].alert_kinds if self.states else []
+
+    def episodes(self) -> list[Episode]:
+        """The alerts in order of their start, with those that held when the drive began or ended."""
+        episodes = {
+            alert.id: Episode(alert.kind, alert.since, self.end, alert.level, None)
+            for state in self.states[:1]
+            for alert in state.alerts
+        }
+        for alert in self.alerts:
+            level = episodes[alert.id].level if alert.id in episodes and alert.level == "notice" else alert.level
+            episodes[alert.id] = Episode(
+                alert.kind, alert.since, self.end if alert.active else alert.t, level, alert.ended
+            )
+        return sorted(episodes.values(), key=lambda episode: episode.start)
+
+    def lines(self) -> bytes:
+        messages: list[Message] = [*self.estimates, *self.alerts, *self.states]
+        return b"".join(encode(message) + b"\n" for message in sorted(messages, key=lambda message: message.t))
+
+
+def read_outcome(path: Path) -> Outcome:
+    """Read JSON lines from `replay`, `run` or `listen`, all of one drive."""
+    outcome = Outcome.of(_read_messages(path))
+    if not outcome.states:
+        raise CarmoodError(f"{path} holds no results; make them with `carmood replay DRIVE --json`")
+    return outcome
+
+
+def _read_messages(path: Path) -> Iterator[Message]:
+    number, last_state = 0, -1
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            while line := file.readline(MAX_LINE_BYTES):
+                number += 1
+                if line.strip():
+                    yield (message := decode(line))
+                    if isinstance(message, State):
+                        if message.seq < last_state:
+                            raise CarmoodError("another drive begins here; keep each drive's results in its own file")
+                        last_state = message.seq
+    except OSError as error:
+        raise CarmoodError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise CarmoodError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except CarmoodError as error:
+        raise CarmoodError(f"{path}, line {number}: {error}") from error
+
+
+def write_whole(path: Path, content: bytes, *, mode: int = 0o600) -> None:
+    """Replace the file in one step, so that an interruption leaves the old one or the new one."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".carmood-") as stage:
+            new = Path(stage, "new")
+            with os.fdopen(os.open(new, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+                file.write(content)
+            new.replace(path)
+    except OSError as error:
+        raise CarmoodError(f"cannot write {path}: {error.strerror}") from error

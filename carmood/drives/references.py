@@ -1,0 +1,79 @@
+"""Finding, reading and updating what drives are compared against."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from carmood.drives.compare import Comparison, compare_labels, compare_outcomes
+from carmood.drives.labels import Label, read_labels
+from carmood.drives.outcome import Outcome, read_outcome, write_whole
+from carmood.drives.player import Drive
+from carmood.drives.recording import Recording, is_recording
+from carmood.errors import CarmoodError
+from carmood.messages import Alert, Estimate, Message, State
+
+RESULTS_SUFFIXES = (".jsonl", ".json", ".ndjson")
+LABEL_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+class References:
+    """One file for one drive, or a folder that mirrors the drives' names."""
+
+    def __init__(self, place: Path, drives: list[Drive], *, update: bool, recorded_events: bool) -> None:
+        self._place, self._recorded_events = place, recorded_events
+        self._is_folder = place.is_dir() or (update and not place.exists() and not place.suffix)
+        if not (update or place.exists()):
+            raise CarmoodError(f"there are no references at {place}; make them with --update")
+        if not self._is_folder and len(drives) > 1:
+            raise CarmoodError(f"{place} is the reference of one drive; for several, name a folder")
+        if len({drive.name for drive in drives}) < len(drives):
+            raise CarmoodError("two drives have the same name, and would share a reference; name their common folder")
+        if update and not self._is_folder and place.suffix.lower() not in RESULTS_SUFFIXES:
+            raise CarmoodError(f"--update writes results, and would destroy {place}; name a .jsonl file or a folder")
+
+    def read(self, drive: Drive, classes: Collection[str]) -> Outcome | list[Label]:
+        """The drive's earlier results or labels, on the clock that its replay will have."""
+        path = self._find(drive)
+        start = Recording(drive.path).header.start if is_recording(drive.path) else 0.0
+        if is_recording(path):
+            return Outcome.of(_shifted(Recording(path).messages(), 0.0 if self._recorded_events else -start))
+        if path.suffix.lower() in RESULTS_SUFFIXES:
+            return read_outcome(path)
+        start *= self._recorded_events
+        return [Label(each.start + start, each.end + start, each.emotion) for each in read_labels(path, classes)]
+
+    def update(self, drive: Drive, outcome: Outcome) -> Path:
+        path = self._place / f"{drive.name}.jsonl" if self._is_folder else self._place
+        if path.exists() and path.stat().st_size:
+            read_outcome(path)  # Only results may be replaced.
+        write_whole(path, outcome.lines(), mode=0o666)
+        return path
+
+    def _find(self, drive: Drive) -> Path:
+        if not self._is_folder:
+            return self._place
+        named = self._place / drive.name
+        candidates = [Path(f"{named}.jsonl"), *(named.with_suffix(each) for each in (".jsonl", *LABEL_SUFFIXES))]
+        candidates += [named] * is_recording(named)
+        if not (found := next((path for path in candidates if path.is_file()), None)):
+            raise CarmoodError(f"{drive.path}: it has no reference, such as {candidates[0]}; make one with --update")
+        return found
+
+
+def compare(reference: Outcome | list[Label], outcome: Outcome, drift: float) -> Comparison:
+    if isinstance(reference, Outcome):
+        return compare_outcomes(reference, outcome, drift)
+    return compare_labels(reference, outcome)
+
+
+def _shifted(messages: Iterable[Message], seconds: float) -> Iterator[Message]:
+    for message in messages:
+        message.t += seconds
+        if isinstance(message, Estimate):
+            message.start, message.end = message.start + seconds, message.end + seconds
+        elif isinstance(message, Alert):
+            message.since += seconds
+        elif isinstance(message, State):
+            message.alerts = [replace(alert, since=alert.since + seconds) for alert in message.alerts]
+        yield message
