@@ -1,0 +1,29 @@
+"""The fusion of voice and words: Schuller's MLP (section 6).
+
+Besides one output for each class it has one for "the words add nothing", whose probability is shared out as the voice
+has it. Neutral wording therefore keeps the voice's calibration, which a plain softmax could only imitate.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from carmood.bundle import Part
+from carmood.classifiers.mlp import mlp_log_probabilities
+from carmood.emotions import EMOTIONS, NEUTRAL
+
+#: The word scores that stand for an utterance without words.
+NO_WORDS = np.eye(len(EMOTIONS))[EMOTIONS.index(NEUTRAL)]
+#: Confidences enter as logarithms, and below this they all mean the same.
+_FLOOR = 0.003
+
+
+def fusion_inputs(voice: np.ndarray, words: np.ndarray) -> np.ndarray:
+    return np.log(np.concatenate([np.exp(voice), words], axis=-1) + _FLOOR)
+
+
+def fuse(part: Part, voice: np.ndarray, words: Sequence[float] | np.ndarray | None) -> np.ndarray:
+    """The voice's log-probabilities (..., classes) and the words' scores (..., 7) -> log-probabilities."""
+    scores = np.broadcast_to(NO_WORDS, (*voice.shape[:-1], len(EMOTIONS))) if words is None else np.asarray(words)
+    outputs = mlp_log_probabilities(part, fusion_inputs(voice, scores))
+    return np.logaddexp(outputs[..., :-1], outputs[..., -1:] + voice)
