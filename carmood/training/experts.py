@@ -11,6 +11,7 @@ from carmood.bundle import Part
 from carmood.errors import CarmoodError
 from carmood.training import mixtures, static
 from carmood.training.examples import Examples
+from carmood.voice.experts import expert_class
 
 #: Each takes examples in which every class occurs, a seed, and its options as keywords.
 _FITTERS: dict[str, Callable[..., Part]] = {
@@ -53,3 +54,13 @@ def fit_expert(kind: str, examples: Examples, *, seed: int = 0, **options: Any) 
     names = tuple(name for name, occurs in zip(examples.classes, seen, strict=True) if occurs)
     compact = Examples(usable.features, (np.cumsum(seen) - 1)[usable.labels], usable.speakers, names)
     return _FITTERS[kind](compact, seed, **options) | {"seen": seen}
+
+
+def score_examples(kind: str, part: Part, examples: Examples) -> np.ndarray:
+    """(utterances, classes), as the monitor would score them; NaN where the expert has nothing to judge."""
+    expert = expert_class(kind)(part)
+    scores = np.full((len(examples.labels), len(examples.classes)), np.nan)
+    for row, features in zip(scores, examples.features, strict=True):
+        if (found := expert.score(features)) is not None:
+            row[:] = found
+    return scores
