@@ -74,7 +74,7 @@ class Subscriber:
         self._heard = self._reported = boottime()
         self._run: str | None = None
         self._start_run()
-        self._socket = zmq.Context.instance().socket(zmq.SUB)
+        self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
         self._socket.linger = 0
         try:
             if key:
@@ -195,7 +195,8 @@ def reset(*, endpoint: str | None = None) -> None:
 def _send(event: Hold | Release | Reset, endpoint: str | None) -> None:
     """Return once the monitor has applied the event."""
     control = find_control(endpoint)
-    with zmq.Context.instance().socket(zmq.REQ) as request:
+    request: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
+    with request:
         request.linger = 0
         request.connect(str(control))
         request.send(msgspec.json.encode(event))

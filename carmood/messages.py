@@ -97,7 +97,7 @@ class Health(Message, kw_only=True, tag="health"):
     level_db: float | None
     #: The share of samples at full scale since the last health.
     clipped: float
-    #: Samples (at 16 kHz) that were captured but never analysed, since the start.
+    #: Samples (at 16 kHz) lost to overruns and suspends, since the start.
     samples_lost: int
     #: The most audio that waited for analysis since the last health.
     lag_s: float

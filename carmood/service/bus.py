@@ -1,8 +1,12 @@
 """The publishing end of the bus."""
 
+import fcntl
+import os
 import secrets
+import socket
+import termios
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Self, TypeVar
 
 import zmq
@@ -34,9 +38,9 @@ class Publisher:
                 "make them with `carmood keys FOLDER CLIENT` and set `keys` under [bus] in the config"
             )
         self._source = source
-        self._run = secrets.token_hex(8)
-        self._state: State | None = None
-        self._alerts: dict[int, Alert] = {}
+        self.new_run()
+        #: The file descriptors over which subscriptions came.
+        self._descriptors: set[int] = set()
         with ExitStack() as cleanup:
             context = zmq.Context()
             cleanup.callback(context.term)
@@ -56,8 +60,28 @@ class Publisher:
 
     def __exit__(self, failure: object, *_: object) -> None:
         if self._source == "replay" and failure is None:
-            self.socket.linger = -1
+            self._close_when_read()
         self._cleanup.close()
+
+    def _close_when_read(self) -> None:
+        """A subscriber whose queue is full drops what the kernel still holds if a local socket hangs up."""
+        self.greet()
+        self.socket.linger = -1
+        with ExitStack() as copies:
+            connections = []
+            for descriptor in self._descriptors:
+                with suppress(OSError):
+                    copy = copies.enter_context(socket.socket(fileno=os.dup(descriptor)))
+                    connections += [copy] if copy.getsockname() == str(self.endpoint.path) else []
+            self._cleanup.close()
+            while any(any(fcntl.ioctl(each, termios.TIOCOUTQ, bytes(4))) for each in connections):
+                time.sleep(0.01)
+
+    def new_run(self) -> None:
+        """What follows comes from a fresh monitor, whose `seq` and alerts start anew."""
+        self._run = secrets.token_hex(8)
+        self._state: State | None = None
+        self._alerts: dict[int, Alert] = {}
 
     def publish(self, message: M) -> M:
         """Send the message, and return it as it went: with `run`, `source` and `sent`."""
@@ -81,8 +105,10 @@ class Publisher:
         for _ in range(MAX_SUBSCRIPTIONS_A_CALL):
             if not self.socket.poll(0):
                 break
-            if (notice := self.socket.recv()).startswith(b"\x01"):
-                prefixes.add(notice[1:])
+            if (notice := self.socket.recv(copy=False)).bytes.startswith(b"\x01"):
+                prefixes.add(notice.bytes[1:])
+                with suppress(zmq.ZMQError):
+                    self._descriptors.add(int(notice.get(zmq.SRCFD)))
         if prefixes:
             for message in (*self._alerts.values(), self._state):
                 if message and message.topic.encode().startswith(tuple(prefixes)):

@@ -21,7 +21,7 @@ class Control:
 
     def __init__(self, bus: Endpoint) -> None:
         with ExitStack() as cleanup:
-            self.socket = cleanup.enter_context(zmq.Context.instance().socket(zmq.REP))
+            self.socket: zmq.Socket = cleanup.enter_context(zmq.Context.instance().socket(zmq.REP))
             self.socket.linger = 0
             self.socket.maxmsgsize = MAX_INCOMING_BYTES
             bind(self.socket, bus.control(bus.path.parent if bus.path else runtime_folder()), cleanup)

@@ -41,6 +41,8 @@ class Capture:
         self.stalled = False
         self.overflows = 0
         self.heard = False
+        #: The audio that the device or sound server still holds, which grows if this thread gets too little CPU.
+        self.delay_s = 0.0
 
     def prepare(self, rate: float, channels: int, channel: int | None) -> None:
         self.rate = rate
@@ -54,6 +56,7 @@ class Capture:
         if self.is_current(now):
             self.ring.write(block)
             self.overflows += flags.input_overflow
+            self.delay_s = max(time.currentTime - captured, 0.0) if (captured := time.inputBufferAdcTime) else 0.0
             self.last_block, self.heard = now, True
             os.eventfd_write(self._wake, 1)
 
@@ -78,6 +81,8 @@ class Microphone:
         self.device: str | None = None
         self.problem: str | None = None
         self.samples_lost = 0
+        #: Whether the last read gave up audio because the reader had fallen too far behind.
+        self.dropping = False
         self.meter = Meter()
         self._settings = settings
         self._capture: Capture | None = None
@@ -87,7 +92,8 @@ class Microphone:
         self._opener = threading.Thread(target=self._keep_open, name="microphone", daemon=True)
         self._flat_s = 0.0
         self._overflows = 0
-        self._suspended = False
+        #: The capture that last gave sound.
+        self._reading: Capture | None = None
 
     def __enter__(self) -> Self:
         #: The time up to which the stream has been given out, as samples or as gaps.
@@ -116,32 +122,43 @@ class Microphone:
     def backlog_s(self) -> float:
         """The audio that waits to be read."""
         capture = self._capture
-        return min(capture.backlog_s, RING_S) if capture and not capture.ended.is_set() else 0.0
+        return capture.backlog_s if capture and not capture.ended.is_set() else 0.0
+
+    @property
+    def lag_s(self) -> float:
+        """How old the next sample to be read is."""
+        capture = self._capture
+        return capture.backlog_s + capture.delay_s if capture and not capture.ended.is_set() else 0.0
 
     def read(self) -> list[np.ndarray | Gap]:
         """What has come since the last call, without waiting. Call it several times a second."""
         with suppress(BlockingIOError):
             os.eventfd_read(self._wake)
-        now, capture = boottime(), self._capture
-        away, self._last_read = now - self._last_read, now
-        if capture and capture.is_current(now):
-            if capture.heard:
-                return self._read_capture(capture)
-        elif self.status == "ok" and away > STALL_S and (capture is None or capture.stalled):
-            self.status, self._suspended = "starting", True
-            return self._gap(now, "suspend")
-        elif capture and capture.stalled:
-            if self.status != "starting" or now - self._given > STALL_S:
-                self.status = "stalled"
-        elif self.status != "starting" or self.problem:
+        now = boottime()
+        away_s, self._last_read = now - self._last_read, now
+        if self.status == "ok" and self._reading and not self._reading.is_current(now):
+            # If the reader stood still as well, the whole process did.
+            if min(away_s, now - self._reading.last_block) > STALL_S:
+                self.status = "starting"
+                self.samples_lost += round((now - self._given) * RATE)
+                return self._gap(now, "suspend")
+            self.status = "stalled" if self._reading.stalled else "absent"
+        if (capture := self._capture) and capture.is_current(now) and capture.heard:
+            return self._read_capture(capture)
+        self.dropping = False
+        if self.problem:
             self.status = "absent"
-        if self.status == "ok" or (self.status == "starting" and now - self._given > STALL_S):
+        elif self.status == "silent" or (self.status == "starting" and now - self._given > STALL_S):
             self.status = "stalled"
         return [] if self.status == "starting" else self._gap(now, "no_microphone")
 
     def _read_capture(self, capture: Capture) -> list[np.ndarray | Gap]:
-        frames, lost = capture.ring.read(round(READ_S * capture.rate))
-        end = capture.last_block - capture.backlog_s
+        # One gap and a fresh start harm fewer utterances than many small gaps, so all that waits is dropped.
+        self.dropping = self.lag_s > (READ_S if self.dropping else RING_S)
+        frames, lost = capture.ring.read(round((RING_S if self.dropping else READ_S) * capture.rate))
+        if self.dropping:
+            frames, lost = frames[:0], lost + len(frames)
+        end = capture.last_block - capture.backlog_s - capture.delay_s
         start = end - len(frames) / capture.rate
         items: list[np.ndarray | Gap] = []
         if self.status == "ok" and (lost or capture.overflows != self._overflows):
@@ -152,7 +169,7 @@ class Microphone:
             self._given = start
         self._overflows = capture.overflows
         if not len(frames):
-            return items
+            return items if self.status in ("ok", "starting") else self._gap(end, "no_microphone")
         channel = self._settings.channel
         driver = frames[:, channel - 1 : channel] if channel else frames
         flat = not (driver != driver[0]).any()
@@ -162,9 +179,9 @@ class Microphone:
         if self.status != "ok":
             if flat:
                 return [] if self.status == "starting" else self._gap(end, "no_microphone")
-            if self.status != "starting" or self._suspended:
+            if self.status != "starting" or self._reading:
                 items += self._gap(start, "suspend" if self.status == "starting" else "no_microphone")
-            self.status = "ok"
+            self.status, self._reading = "ok", capture
         samples = capture.convert(frames)
         self.meter.add(driver, samples)
         self._given = end
@@ -187,9 +204,7 @@ class Microphone:
                         capture.ended.wait()
             except Exception as error:
                 self.problem = str(error) if isinstance(error, CarmoodError) else f"the microphone failed: {error}"
-            # Even an open that fails must not leave the last capture looking like a stall.
             if not capture.stalled:
-                self._capture = None
                 self._closed.wait(RETRY_S)
             rescan = True
 

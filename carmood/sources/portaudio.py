@@ -13,8 +13,8 @@ from carmood.sound import RATE
 
 #: Each block costs a wake-up, and half a block is added to the delay of an estimate.
 BLOCK_S = 0.04
-#: What the device buffers while the capture thread waits for its turn. It adds no delay.
-DEVICE_BUFFER_S = 0.4
+#: What the device buffers while the capture thread waits. ALSA has four periods, so with more, blocks come in bursts.
+DEVICE_BUFFER_S = 3 * BLOCK_S
 #: Sound servers and ALSA's `plug` offer 32 channels or more, whatever their source has.
 MOST_REAL_CHANNELS = 31
 

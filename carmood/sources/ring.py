@@ -33,10 +33,7 @@ class Ring:
             self._written += len(new)
 
     def read(self, most: int) -> tuple[np.ndarray, int]:
-        """Up to `most` of the oldest frames, as (frames, channels), and how many frames were lost before them.
-
-        An overrun gives up all that waits: one gap and a fresh start harm fewer utterances than many small gaps.
-        """
+        """Up to `most` of the oldest frames, as (frames, channels), and the number lost: after an overrun, all."""
         size, lost = len(self._bytes), 0
         with self._lock:
             if self._written - self._read > size:

@@ -1,0 +1,179 @@
+"""What `carmood doctor` checks. Each finding that is not `ok` says how to mend it."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import soundfile
+from msgspec.structs import replace
+
+from carmood.analyser import Analyser
+from carmood.bundle import load_bundle
+from carmood.client import Subscriber
+from carmood.config import Config
+from carmood.drives import SYNTHETIC_DRIVE
+from carmood.drives.settings import RecordSettings
+from carmood.errors import CarmoodError
+from carmood.messages import Estimate, Health
+from carmood.monitor import warm_up
+from carmood.service.bus import Publisher
+from carmood.service.clock import boottime
+from carmood.service.endpoints import find_control
+from carmood.service.health import describe_microphone
+from carmood.service.settings import AudioSettings, BusSettings
+from carmood.sound import RATE
+from carmood.sources.microphone import Microphone
+
+LISTEN_S = 3.0
+QUIET_DB, LOUD_DB = -75.0, -10.0
+MOST_CLIPPED = 0.001
+#: Seconds of the synthetic drive that are timed, and the share of real time above which little headroom is left.
+TIMED_S = 20
+BUSY = 0.6
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "warn", "fail"]
+    subject: str
+    text: str
+
+
+def examine(config: Config) -> Iterator[Finding]:
+    """Check everything. A running monitor may hold the microphone, so then its own health is read."""
+    portaudio = _check_portaudio()
+    yield portaudio
+    endpoint, health = _check_endpoint(config.bus)
+    yield endpoint
+    if health:
+        yield from _check_running(health)
+    elif portaudio.verdict == "ok":
+        yield from _check_microphone(config.audio)
+    yield from _check_analysis(config)
+
+
+def _check_portaudio() -> Finding:
+    """In a process of its own, since PortAudio aborts or hangs on a bad ALSA set-up, without a word."""
+    program = "import sounddevice; print(sounddevice.get_portaudio_version()[1].partition(',')[0])"
+    try:
+        probe = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=15)
+    except subprocess.TimeoutExpired:
+        return Finding("fail", "portaudio", "it hangs while it lists the devices; restart the sound server")
+    if probe.returncode < 0:
+        return Finding("fail", "portaudio", "it aborts while it lists the devices; give ALSA a `pcm.default`")
+    if probe.returncode:
+        cause = probe.stderr.strip().rpartition("\n")[2]
+        return Finding("fail", "portaudio", f"{cause}; install it (on Debian: apt install libportaudio2)")
+    return Finding("ok", "portaudio", probe.stdout.strip())
+
+
+def _check_endpoint(settings: BusSettings) -> tuple[Finding, Health | None]:
+    try:
+        if not _monitor_runs(settings):
+            with Publisher(settings, source="live") as publisher:
+                return Finding("ok", "endpoint", f"{publisher.endpoint} is free"), None
+        if settings.keys:
+            return Finding("ok", "endpoint", "a monitor has it; read its health with `carmood listen --key`"), None
+        with Subscriber(settings.endpoint, ["health"], silence_s=LISTEN_S) as subscriber:
+            health, place = subscriber.receive(LISTEN_S), subscriber.endpoints[0]
+    except CarmoodError as error:
+        return Finding("fail", "endpoint", str(error)), None
+    if isinstance(health, Health):
+        return Finding("ok", "endpoint", f"a monitor is publishing on {place}"), health
+    return Finding("fail", "endpoint", f"the monitor on {place} sends no health; restart it"), None
+
+
+def _monitor_runs(settings: BusSettings) -> bool:
+    try:
+        return bool(find_control(settings.endpoint))
+    except CarmoodError as error:
+        if isinstance(error.__cause__, PermissionError):
+            raise
+        return False
+
+
+def _check_running(health: Health) -> Iterator[Finding]:
+    if health.microphone == "ok":
+        yield Finding("ok", "microphone", "the running monitor hears it")
+        yield judge_level(health.level_db, health.clipped)
+    else:
+        yield Finding("fail", "microphone", f"{health.microphone} in the running monitor; its log says how to mend it")
+    if health.shed:
+        yield Finding("warn", "load", f"the running monitor has shed {', '.join(health.shed)}; give it more CPU")
+
+
+def _check_microphone(settings: AudioSettings) -> Iterator[Finding]:
+    with Microphone(settings) as microphone:
+        until = boottime() + LISTEN_S
+        for _ in microphone:
+            if boottime() > until or microphone.problem:
+                break
+    if microphone.status != "ok":
+        yield Finding("fail", "microphone", describe_microphone(microphone))
+        return
+    yield Finding("ok", "microphone", describe_microphone(microphone))
+    yield judge_level(*microphone.meter.read())
+
+
+def judge_level(level_db: float | None, clipped: float) -> Finding:
+    if clipped > MOST_CLIPPED:
+        return Finding("warn", "level", f"{clipped:.1%} of the samples clip; lower the capture gain (alsamixer, F4)")
+    if level_db is None or level_db < QUIET_DB:
+        return Finding("warn", "level", f"under {QUIET_DB:.0f} dBFS; raise the capture gain (alsamixer, F4)")
+    if level_db > LOUD_DB:
+        return Finding("warn", "level", f"{level_db:.0f} dBFS leaves no room for a shout; lower the capture gain")
+    return Finding("ok", "level", f"{level_db:.0f} dBFS, no clipping")
+
+
+def _check_analysis(config: Config) -> Iterator[Finding]:
+    try:
+        bundle = load_bundle(config.bundle)
+    except CarmoodError as error:
+        yield Finding("fail", "bundle", str(error))
+        return
+    warm_up(bundle)
+    # The check must not record its test sound, nor learn it as the driver's voice.
+    config = replace(config, record=RecordSettings(), driver=replace(config.driver, profile=None))
+    try:
+        yield from _check_with(config)
+    except CarmoodError as error:
+        yield Finding("fail", "vosk", str(error))
+        if config.words.enabled:
+            yield from (each for each in _check_with(_without_words(config)) if each.subject != "vosk")
+
+
+def _without_words(config: Config) -> Config:
+    return replace(config, words=replace(config.words, enabled=False))
+
+
+def _check_with(config: Config) -> list[Finding]:
+    """Analyse the synthetic drive. Wall time counts, so that limits and busy cores show."""
+    samples = soundfile.read(SYNTHETIC_DRIVE, dtype="float32", frames=2 * TIMED_S * RATE)[0]
+    first, timed = samples[: len(samples) // 2], samples[len(samples) // 2 :]
+    with Analyser(config) as analyser:
+        messages = analyser.push(first)
+        began = time.perf_counter()
+        messages += analyser.push(timed) + analyser.finish()
+        load = (time.perf_counter() - began) / (len(timed) / RATE)
+        identity, absent, recogniser = analyser.bundle.identity, analyser.monitor.absent_experts, analyser.recogniser
+    bundle = Finding("ok", "bundle", identity)
+    if absent:
+        bundle = Finding("warn", "bundle", f"{identity} runs without {', '.join(absent)}; install carmood[prosody]")
+    if not config.words.enabled:
+        vosk = Finding("ok", "vosk", "words are switched off")
+    elif recogniser is None:
+        vosk = Finding("warn", "vosk", "no model, so the voice alone counts; run `carmood models fetch`")
+    elif any(isinstance(each, Estimate) and each.words == "heard" for each in messages):
+        vosk = Finding("ok", "vosk", "it heard the test speech")
+    else:
+        vosk = Finding("fail", "vosk", "it heard nothing in the test speech; fetch the model again")
+    return [bundle, vosk, judge_load(load)]
+
+
+def judge_load(load: float) -> Finding:
+    """`load` is the time taken over the length of the talk."""
+    text = f"steady talk takes {load:.0%} of real time"
+    if load < BUSY:
+        return Finding("ok", "cpu", text)
+    return Finding("warn" if load < 1 else "fail", "cpu", f"{text}; give it more CPU, or use --no-words")
