@@ -3,15 +3,14 @@
 import logging
 import sys
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from carmood.cli import replay
 from carmood.cli.options import read_config
+from carmood.drives import SYNTHETIC_DRIVE
 from carmood.errors import CarmoodError
 
 log = logging.getLogger(__name__)
 
-SYNTHETIC_DRIVE = Path(__file__).parent.parent / "drives" / "synthetic_drive.opus"
 #: On a terminal the drive plays slowly enough to watch.
 WATCHING_SPEED = 2.0
 
@@ -22,10 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from carmood.words.models import fetch_model, find_model
+    from carmood.words.models import fetch_model
 
     words = read_config(arguments).words
-    if words.enabled and not words.vosk_model and not find_model(words):
+    if words.enabled and not words.vosk_model:
         try:
             fetch_model(words.language)
         except CarmoodError as error:

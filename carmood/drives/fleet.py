@@ -5,7 +5,7 @@ import logging
 import multiprocessing
 import signal
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -43,8 +43,9 @@ class _Kept(msgspec.Struct):
 def replay_fleet(
     job: Job, analyser: Analyser, paths: list[Path], *, jobs: int, cluster: str | None = None
 ) -> Generator[Result]:
-    """Each drive's result, in order. `analyser` tells which models the job uses."""
+    """Each drive's result, in order. `analyser` tells which models the job uses, and is closed."""
     models = _models(analyser)
+    analyser.close()
     cache = _Cache(job, models)
     keys = [cache.key(path) for path in paths]
     todo = {index: Task(job, models, path.absolute()) for index, path in enumerate(paths)}
@@ -63,7 +64,16 @@ def replay_fleet(
 
 
 def _models(analyser: Analyser) -> str:
-    return f"carmood {carmood.__version__}, bundle {analyser.bundle.identity}, Vosk model {analyser.vosk_identity}"
+    """All that decides a result besides the job and the drive. Code can change without its version doing so."""
+    package, phrases = Path(carmood.__file__).parent, analyser.config.words.phrases
+    files = [*sorted(package.rglob("*.py")), *sorted((package / "words" / "phrases").iterdir()), phrases]
+    code = f"carmood {carmood.__version__} ({_digest(files)[:12]})"
+    experts = "".join(f", no {name}" for name in analyser.monitor.absent_experts)
+    return f"{code}, bundle {analyser.bundle.identity}, Vosk model {analyser.vosk_identity}{experts}"
+
+
+def _digest(files: Iterable[Path | None]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file and file.is_file())).hexdigest()
 
 
 class _Cache:
@@ -72,13 +82,8 @@ class _Cache:
     def __init__(self, job: Job, models: str) -> None:
         self._folder = platformdirs.user_cache_path("carmood") / "replay"
         self._writable = True
-        package, config = Path(carmood.__file__).parent, job.config
-        files = [*sorted(package.rglob("*.py")), *sorted((package / "words" / "phrases").glob("*"))]
-        files += [each for table in (config.driver, config.words) for each in _files_named(table)]
-        self._digest = hashlib.sha256(f"{job!r} {models}".encode(errors="replace"))
-        for file in files:
-            with suppress(OSError):
-                self._digest.update(file.read_bytes())
+        profile = _digest([job.config.driver.profile])
+        self._digest = hashlib.sha256(f"{job!r} {models} {profile}".encode(errors="replace"))
 
     def key(self, path: Path) -> str:
         digest = self._digest.copy()
@@ -106,10 +111,6 @@ class _Cache:
         return self._folder / f"{hashlib.sha256(bytes(path.absolute())).hexdigest()}.json"
 
 
-def _files_named(table: msgspec.Struct) -> list[Path]:
-    return [value for value in msgspec.structs.astuple(table) if isinstance(value, Path)]
-
-
 _worker = threading.local()
 
 
@@ -118,10 +119,10 @@ def replay_task(task: Task) -> Result:
     try:
         if getattr(_worker, "job", None) != (task.job, task.models):
             _close_player()
-            _worker.player, _worker.job = Player(task.job), (task.job, task.models)
-        if (models := _models(_worker.player.analyser)) != task.models:
-            _close_player()
-            raise CarmoodError(f"{task.path}: its worker has {models}, and not {task.models}")
+            _worker.player = Player(task.job)
+            if (models := _models(_worker.player.analyser)) != task.models:
+                raise CarmoodError(f"{task.path}: its worker has {models}, and not {task.models}")
+            _worker.job = task.job, task.models
         return Outcome.of(item for item in _worker.player.play(task.path) if not isinstance(item, Audio))
     except CarmoodError as error:
         return str(error)
@@ -141,7 +142,8 @@ def _serve(connection: Connection) -> None:
     # The parent has said all that there is to say about the set-up; warnings about a drive still show.
     logging.basicConfig(format="carmood: %(message)s")
     logging.getLogger("carmood.words").setLevel(logging.ERROR)
-    with suppress(EOFError, ConnectionError):
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
             connection.send(replay_task(connection.recv()))
     _close_player()
