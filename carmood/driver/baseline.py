@@ -100,7 +100,7 @@ class Baseline:
 
     def _start(self, habit: Habit) -> None:
         self._habit = habit if self._part is not None else self._blank
-        self._recent = np.zeros(len(self._classes))
+        self._recent: np.ndarray = np.zeros(len(self._classes))
         if self._part is not None:
             # Centring makes both covariances singular along (1, ..., 1), where nothing ever lies.
             self._within = self._part["neutral_within"] + 1e-3 * np.eye(len(self._classes))
@@ -111,7 +111,7 @@ class Baseline:
         # The posterior after n utterances: gain = nB (nB + W)^-1, mean = gain x, covariance = (I - gain) B.
         gain = np.linalg.solve(habit.weight * self._between + self._within, habit.weight * self._between).T
         self._habit = habit
-        self._expected = gain @ habit.mean
+        self._expected: np.ndarray = gain @ habit.mean
         self._doubt = self._between - gain @ self._between
         against_neutral = self._expected - self._expected[self._classes.index(NEUTRAL)]
         self._correction = np.clip(self._tuning.strength * against_neutral, -self._tuning.lift, self._tuning.cut)

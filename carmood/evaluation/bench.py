@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from carmood.analyser import Analyser
 from carmood.bundle import Bundle, load_bundle
@@ -21,7 +22,7 @@ from carmood.drives.classify import classify
 from carmood.drives.settings import RecordSettings
 from carmood.errors import CarmoodError
 from carmood.evaluation.conditions import Condition
-from carmood.evaluation.scores import Outcome, expert_votes
+from carmood.evaluation.scores import Heard, heard_in
 from carmood.progress import track
 from carmood.sources.files import read_audio
 from carmood.training.clips import Clip
@@ -79,7 +80,7 @@ class Bench:
         except BrokenProcessPool as error:
             raise CarmoodError("a worker process died, perhaps for lack of memory; try fewer --jobs") from error
 
-    def clips(self, clips: Sequence[Clip], conditions: Sequence[Condition]) -> dict[Condition, list[Outcome]]:
+    def clips(self, clips: Sequence[Clip], conditions: Sequence[Condition]) -> dict[Condition, list[Heard]]:
         """What became of each clip in each condition. Each file is decoded once."""
         work = partial(_classify, conditions)
         rows = self.map(work, [clip.path for clip in clips], "clips", chunk=CLIPS_PER_WORKER // len(conditions) + 1)
@@ -89,8 +90,8 @@ class Bench:
         return {condition: list(column) for condition, column in zip(conditions, columns, strict=True)}
 
 
-def _classify(conditions: Sequence[Condition], analyser: Analyser, path: Path) -> list[Outcome] | str:
-    """An outcome for each condition, or why the file cannot be read."""
+def _classify(conditions: Sequence[Condition], analyser: Analyser, path: Path) -> list[Heard] | str:
+    """What is heard in each condition, or why the file cannot be read."""
     try:
         samples = read_audio(path, channel=analyser.config.audio.channel)
     except CarmoodError as error:
@@ -98,7 +99,7 @@ def _classify(conditions: Sequence[Condition], analyser: Analyser, path: Path) -
     # A clip's noise depends on neither its place in the list nor the number of workers.
     seed = zlib.crc32(os.fsencode(path.name))
     results = [classify(analyser, [condition.apply(samples, seed)]) for condition in conditions]
-    return [Outcome(each.probabilities, each.emotion, expert_votes(each.estimates)) for each in results]
+    return [heard_in(analyser.bundle.classes, each.estimates) for each in results]
 
 
 _worker: Bench
@@ -111,6 +112,7 @@ def _start_worker(config: Config, without: tuple[str, ...]) -> None:
     logging.disable(logging.WARNING)
     _worker = Bench(config, without=without, jobs=1)
     logging.disable(logging.NOTSET)
+    threadpool_limits(1)
     util.Finalize(None, _worker.analyser.close, exitpriority=0)
 
 

@@ -73,3 +73,6 @@ class Condition:
         if self.rate != RATE:
             samples = soxr.resample(soxr.resample(samples, RATE, self.rate), self.rate, RATE)
         return samples * 10 ** (self.gain_db / 20)
+
+
+UNCHANGED = Condition()

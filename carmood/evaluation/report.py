@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from carmood.errors import CarmoodError
+from carmood.evaluation.drives import IN_TIME_S, DriveScores
 from carmood.evaluation.scores import Scores
 
 
@@ -44,6 +45,16 @@ def scores_tables(scores: Scores) -> str:
     columns = next(iter(scores.confusion.values()))
     confusion = [(name, percent(scores.recall[name]), *row.values()) for name, row in scores.confusion.items()]
     return f"{table(('measure', title), measures)}\n\n{table(('label', 'recall', *columns), confusion)}"
+
+
+def drives_tables(scores: DriveScores) -> str:
+    summary = f"Drives: {scores.drives}, lasting {scores.hours:.2f} h, with {scores.talk_hours:.2f} h of labelled talk"
+    header = ("alert", "spells", "alerted", f"within {IN_TIME_S:g} s", "median delay", "false alerts")
+    rows = []
+    for kind, each in scores.alerts.items():
+        delay = "-" if each.median_delay_s is None else f"{each.median_delay_s:.1f} s"
+        rows.append((kind, each.spells, each.alerted, each.in_time, delay, each.false_alerts))
+    return "\n\n".join([summary, table(header, rows), *([scores_tables(scores.labels)] if scores.labels else [])])
 
 
 def draw_confusion(scores: Scores, title: str, path: Path) -> None:

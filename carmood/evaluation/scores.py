@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
+from carmood.drives.classify import pool
 from carmood.emotions import NEUTRAL
 from carmood.evaluation import metrics
 from carmood.evaluation.metrics import NO_SPEECH
@@ -14,8 +15,8 @@ from carmood.training.clips import Clip
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What became of one clip."""
+class Heard:
+    """What the monitor heard in one clip."""
 
     #: None where no speech was found.
     probabilities: Probabilities | None
@@ -33,15 +34,16 @@ def _top(probabilities: Probabilities) -> str:
     return max(probabilities, key=probabilities.__getitem__)
 
 
-def expert_votes(estimates: Sequence[Estimate]) -> dict[str, str]:
-    """Each expert's likeliest emotion, with the utterances pooled by duration."""
+def heard_in(classes: Sequence[str], estimates: Sequence[Estimate]) -> Heard:
+    """A clip's final estimates, pooled as `classify` does."""
     pooled: dict[str, Probabilities] = {}
     for estimate in estimates:
         for expert, probabilities in estimate.experts.items():
             sums = pooled.setdefault(expert, dict.fromkeys(probabilities, 0.0))
             for name, probability in probabilities.items():
                 sums[name] += probability * (estimate.end - estimate.start)
-    return {expert: _top(sums) for expert, sums in pooled.items()}
+    result = pool(classes, estimates)
+    return Heard(result.probabilities, result.emotion, {expert: _top(sums) for expert, sums in pooled.items()})
 
 
 class Scores(msgspec.Struct, kw_only=True):
@@ -68,7 +70,7 @@ class Scores(msgspec.Struct, kw_only=True):
     uar_by_expert: dict[str, float]
 
 
-def score(clips: Sequence[Clip], outcomes: Sequence[Outcome], classes: Sequence[str]) -> Scores:
+def score(clips: Sequence[Clip], results: Sequence[Heard], classes: Sequence[str]) -> Scores:
     """A clip's label is its likeliest class, even when unsure, and a clip without speech is wrong."""
 
     def indices(names: Sequence[str | None]) -> np.ndarray:
@@ -79,16 +81,16 @@ def score(clips: Sequence[Clip], outcomes: Sequence[Outcome], classes: Sequence[
         return {name: metrics.uar(truth[mask], predicted[mask]) for name, mask in masks.items()}
 
     truth = indices([clip.emotion for clip in clips])
-    predicted = indices([outcome.likeliest for outcome in outcomes])
-    sure = np.array([outcome.emotion is not None for outcome in outcomes])
+    predicted = indices([result.likeliest for result in results])
+    sure = np.array([result.emotion is not None for result in results])
     neutral = np.array([clip.emotion == NEUTRAL for clip in clips])
-    heard = [[each.probabilities[name] for name in classes] for each in outcomes if each.probabilities]
+    heard = [[each.probabilities[name] for name in classes] for each in results if each.probabilities]
     speakers = [clip.speaker for clip in clips]
     intervals = metrics.speaker_intervals(truth, predicted, speakers) if all(speakers) else None
     counts = metrics.confusion(truth, predicted, len(classes))
     recalls = metrics.class_recalls(truth, predicted, len(classes))
     present = np.unique(truth)
-    experts = dict.fromkeys(expert for outcome in outcomes for expert in outcome.votes)
+    experts = dict.fromkeys(expert for result in results for expert in result.votes)
     return Scores(
         clips=len(clips),
         speakers=len(set(speakers) - {""}),
@@ -107,11 +109,11 @@ def score(clips: Sequence[Clip], outcomes: Sequence[Outcome], classes: Sequence[
         uar_by_sex=uar_by([clip.sex for clip in clips]),
         uar_by_corpus=uar_by([clip.corpus for clip in clips]),
         uar_by_expert={
-            name: metrics.uar(truth, indices([each.votes.get(name) for each in outcomes])) for name in experts
+            name: metrics.uar(truth, indices([each.votes.get(name) for each in results])) for name in experts
         },
     )
 
 
-def agreement(first: Sequence[Outcome], second: Sequence[Outcome]) -> float:
+def agreement(first: Sequence[Heard], second: Sequence[Heard]) -> float:
     """The share of clips whose label is the same in both."""
     return float(np.mean([one.likeliest == other.likeliest for one, other in zip(first, second, strict=True)]))

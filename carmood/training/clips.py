@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,6 +62,8 @@ def load_clips(
     left_out: Counter[str] = Counter()
     for place, cells in rows:
         split, corpus = _split(cells.get("split", "")), cells.get("corpus", "")
+        if split and split not in SPLITS:
+            faults.append(f"{place}: the split {split!r} is none of train, dev, test")
         if (corpora and fold(corpus) not in wanted_corpora) or (splits and split not in wanted_splits):
             continue
         label = cells.get("emotion", "")
@@ -70,9 +73,9 @@ def load_clips(
             continue
         if emotion is None:
             faults.append(f"{place}: unknown label {label!r}" if label else f"{place}: no label")
-        path = Path(cells.get("path", ""))
-        if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
-            faults.append(f"{place}: missing file {path}" if cells.get("path") else f"{place}: no file name")
+        name = cells.get("path", "")
+        if not (path := _find(name)):
+            faults.append(f"{place}: missing file {name}" if name else f"{place}: no file name")
         elif emotion:
             sex = fold(cells.get("sex", ""))
             language = fold(cells.get("language", ""))
@@ -95,6 +98,12 @@ def load_clips(
             len(clips),
         )
     return list(clips.values())
+
+
+def _find(name: str) -> Path | None:
+    """macOS stores the accents of a file name apart from their letters, and a spreadsheet does not."""
+    forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    return next((Path(form) for form in forms if os.path.isfile(form)), None)  # noqa: PTH113 - it never raises
 
 
 def _split(text: str) -> str:

@@ -55,6 +55,16 @@ def test_every_fault_is_listed_with_its_row(manifest):
     assert "row 9" in str(error.value)
 
 
+def test_a_misspelt_split_is_not_silently_left_out(manifest):
+    with pytest.raises(CarmoodError, match="row 3: the split 'tset'"):
+        load_clips(manifest(CLEAN.replace("dev", "tset")), splits=["train"])
+
+
+def test_a_file_name_from_macos_is_found(manifest, tmp_path):
+    touch(tmp_path, "ju\u0308rgen.wav")
+    assert load_clips(manifest("path,emotion\nj\u00fcrgen.wav,joy\n"))[0].path.exists()
+
+
 @pytest.mark.parametrize(
     ("text", "encoding", "named"),
     [(CLEAN, "utf-16", "UTF-8"), ("a,b\n1,2\n", "utf-8", "header"), ("path,emotion\n", "utf-8", "no clips")],

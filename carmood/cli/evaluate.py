@@ -1,0 +1,125 @@
+"""`carmood evaluate`."""
+
+from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from carmood.cli.options import add_analysis_options, read_config
+from carmood.errors import CarmoodError
+from carmood.sound import RATE
+
+if TYPE_CHECKING:
+    from carmood.evaluation.bench import Bench
+    from carmood.evaluation.conditions import Condition
+    from carmood.evaluation.scores import Scores
+
+#: What is printed as JSON, the same as text, and what the picture shows.
+Report = tuple[dict[str, object], str, "Scores | None"]
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+MAX_JOBS = 256
+CLIP_OPTIONS = ("corpus", "split", "label", "noise", "snr", "gain", "rate", "silence")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, help="a CSV manifest or a folder of clips; or, with --drives, of drives")
+    parser.add_argument("--drives", action="store_true", help="score drives that each have a label file beside them")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--picture", type=Path, metavar="FILE", help="draw the confusion matrix, as PNG, SVG or PDF")
+    parser.add_argument("--without", action="append", default=[], metavar="EXPERT", help="leave an expert out")
+    parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: one for each core)")
+    add_analysis_options(parser, baseline=True)
+    chosen = parser.add_argument_group("choice of clips; each option may be repeated")
+    chosen.add_argument("--corpus", action="append", metavar="NAME", help="only this corpus")
+    chosen.add_argument("--split", action="append", metavar="NAME", help="only this split, such as dev or test")
+    chosen.add_argument("--label", action="append", metavar="FROM=TO", help="map a label to a class; FROM= drops it")
+    changed = parser.add_argument_group("conditions for clips, which are then compared with the unchanged ones")
+    changed.add_argument("--noise", type=Path, nargs="+", metavar="FILE", help="add these recordings")
+    changed.add_argument("--snr", type=float, metavar="DB", help="the clip's RMS over the noise's (default: 10)")
+    changed.add_argument("--gain", type=float, metavar="DB", help="make each clip louder or quieter")
+    changed.add_argument("--rate", type=int, metavar="HZ", help="resample to this rate and back, such as 8000")
+    changed.add_argument("--silence", type=float, metavar="S", help="put this much silence before each clip")
+
+
+def run(arguments: Namespace) -> None:
+    from carmood.evaluation.bench import Bench
+    from carmood.evaluation.report import draw_confusion
+
+    _check(arguments)
+    with Bench(read_config(arguments), without=arguments.without, jobs=arguments.jobs) as bench:
+        figures, text, scores = (_drives if arguments.drives else _clips)(arguments, bench)
+        bundle, words = bench.analyser.bundle.identity, bench.analyser.recogniser is not None
+    if arguments.json:
+        setting = {"bundle": bundle, "words": words, "without": arguments.without}
+        print(msgspec.json.encode(setting | figures).decode())
+    else:
+        left_out = "".join(f", without {expert}" for expert in arguments.without)
+        print(f"Bundle {bundle}, {'voice and words' if words else 'voice alone'}{left_out}\n\n{text}")
+    if arguments.picture:
+        if scores is None:
+            raise CarmoodError("there is no picture to draw: no label is one of the bundle's classes")
+        draw_confusion(scores, f"{bundle}, {figures.get('condition', 'drives')}", arguments.picture)
+
+
+def _check(arguments: Namespace) -> None:
+    """Refuse now what would fail only after the long work."""
+    if arguments.jobs is not None and not 1 <= arguments.jobs <= MAX_JOBS:
+        raise CarmoodError(f"--jobs must be 1 to {MAX_JOBS}")
+    if arguments.drives and (given := [name for name in CLIP_OPTIONS if vars(arguments)[name] is not None]):
+        raise CarmoodError(f"--{given[0]} applies to clips, not to --drives")
+    if arguments.profile and not arguments.drives:
+        raise CarmoodError("clips are scored without a baseline, so --profile needs --drives")
+    if arguments.snr is not None and not arguments.noise:
+        raise CarmoodError("--snr needs --noise")
+    if picture := arguments.picture:
+        if picture.suffix.lower() not in PICTURE_SUFFIXES or not picture.parent.is_dir():
+            raise CarmoodError(f"--picture needs a {', '.join(PICTURE_SUFFIXES)} file in a folder that exists")
+        if not find_spec("matplotlib"):
+            raise CarmoodError("--picture needs the extra: pip install 'carmood[train]'")
+
+
+def _condition(arguments: Namespace) -> "Condition":
+    from carmood.evaluation.conditions import Condition
+
+    return Condition(
+        silence_s=arguments.silence or 0.0,
+        noise=tuple(arguments.noise or ()),
+        snr_db=Condition.snr_db if arguments.snr is None else arguments.snr,
+        rate=RATE if arguments.rate is None else arguments.rate,
+        gain_db=arguments.gain or 0.0,
+    )
+
+
+def _clips(arguments: Namespace, bench: "Bench") -> Report:
+    from carmood.evaluation.conditions import UNCHANGED
+    from carmood.evaluation.report import percent, scores_tables
+    from carmood.evaluation.scores import agreement, score
+    from carmood.training.clips import load_clips
+
+    if bad := [pair for pair in arguments.label or () if "=" not in pair]:
+        raise CarmoodError(f"--label {bad[0]} needs the form FROM=TO, such as calm=neutral")
+    labels = dict(pair.split("=", 1) for pair in arguments.label or ())
+    condition, classes = _condition(arguments), bench.analyser.bundle.classes
+    corpora, splits = arguments.corpus or (), arguments.split or ()
+    clips = load_clips(arguments.source, classes=classes, labels=labels, corpora=corpora, splits=splits)
+    heard = bench.clips(clips, list({UNCHANGED, condition}))
+    scores = score(clips, heard[condition], classes)
+    figures, text = {"condition": str(condition), **msgspec.structs.asdict(scores)}, scores_tables(scores)
+    if trained_on := sum(clip.split == "train" for clip in clips):
+        text = f"{trained_on} of these clips are in the split `train`; choose others with --split.\n\n{text}"
+    if condition != UNCHANGED:
+        same, before = agreement(heard[UNCHANGED], heard[condition]), score(clips, heard[UNCHANGED], classes).uar
+        figures |= {"same_label": same, "unchanged_uar": before}
+        text = f"With {condition}: {percent(same)} keep their label. Unchanged, the UAR is {percent(before)}.\n\n{text}"
+    return figures, text, scores
+
+
+def _drives(arguments: Namespace, bench: "Bench") -> Report:
+    from carmood.evaluation.drives import labelled_drives, run_file, score_drives
+    from carmood.evaluation.report import drives_tables
+
+    classes = bench.analyser.bundle.classes
+    scores = score_drives(bench.map(run_file, labelled_drives(arguments.source, classes), "drives"), classes)
+    return msgspec.structs.asdict(scores), drives_tables(scores), scores.labels

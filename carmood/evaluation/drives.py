@@ -1,0 +1,131 @@
+"""Scoring labelled drives: the alerts, and the emotion of each labelled stretch."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from carmood.analyser import Analyser
+from carmood.drives.compare import SPELL_S, find_spells, match_alerts
+from carmood.drives.labels import Label, read_labels
+from carmood.drives.outcome import Outcome
+from carmood.drives.player import find_drives, read_drive
+from carmood.drives.references import LABEL_SUFFIXES
+from carmood.errors import CarmoodError
+from carmood.evaluation.conditions import Condition
+from carmood.evaluation.scores import Heard, Scores, heard_in, score
+from carmood.evaluation.scripts import Script, perform
+from carmood.events import Event
+from carmood.messages import Estimate
+from carmood.training.clips import Clip
+
+#: An alert is in time if it begins this soon after its spell does.
+IN_TIME_S = 10.0
+
+
+class Run(NamedTuple):
+    """A drive's labels, and what the monitor made of it."""
+
+    labels: list[Label]
+    outcome: Outcome
+
+    def estimates_by_label(self) -> list[list[Estimate]]:
+        """For each label, the final estimates whose middle lies in it."""
+        starts = [label.start for label in self.labels]
+        found: list[list[Estimate]] = [[] for _ in starts]
+        for estimate in self.outcome.estimates:
+            middle = (estimate.start + estimate.end) / 2
+            if (index := bisect_right(starts, middle) - 1) >= 0 and middle <= self.labels[index].end:
+                found[index].append(estimate)
+        return found
+
+
+def labelled_drives(source: Path, classes: Sequence[str]) -> list[tuple[Path, list[Label]]]:
+    """A drive, or each one in a folder, with the labels from the file of the same name beside it."""
+    drives, faults = [], []
+    for path, _ in find_drives([source]):
+        if not path.is_file():
+            faults.append(f"{path} does not exist")
+        elif found := [file for suffix in LABEL_SUFFIXES if (file := path.with_suffix(suffix)).is_file()]:
+            try:
+                drives.append((path, read_labels(found[0], classes)))
+            except CarmoodError as error:
+                faults.append(str(error))
+        else:
+            faults.append(f"{path} has no label file, such as {path.stem}.csv with the columns start, end, emotion")
+    if faults:
+        raise CarmoodError("\n".join(faults))
+    return drives
+
+
+def _play(analyser: Analyser, source: Iterable[np.ndarray | Event]) -> Outcome:
+    analyser.restart()
+    return Outcome.of(analyser.analyse(source))
+
+
+def run_file(analyser: Analyser, drive: tuple[Path, list[Label]]) -> Run:
+    return Run(drive[1], _play(analyser, read_drive(drive[0], channel=analyser.config.audio.channel)))
+
+
+def run_script(cabin: Condition, analyser: Analyser, script: Script) -> Run:
+    labels: list[Label] = []
+    return Run(labels, _play(analyser, perform(script, cabin, labels)))
+
+
+class AlertScores(msgspec.Struct):
+    #: Stretches of this emotion that are long enough to call for an alert.
+    spells: int
+    alerted: int
+    in_time: int
+    median_delay_s: float | None
+    #: Alerts that began outside any stretch of this emotion.
+    false_alerts: int
+
+
+class DriveScores(msgspec.Struct):
+    drives: int
+    hours: float
+    #: The labelled time.
+    talk_hours: float
+    alerts: dict[str, AlertScores]
+    #: Each label scored as a clip; null if there are none.
+    labels: Scores | None
+
+
+def talk_hours(runs: Sequence[Run]) -> float:
+    return sum(label.end - label.start for run in runs for label in run.labels) / 3600
+
+
+def score_alerts(runs: Sequence[Run], kind: str) -> AlertScores:
+    spells, delays, false_alerts = 0, [], 0
+    for labels, outcome in runs:
+        false_alerts += sum(episode.kind == kind for episode in match_alerts(labels, outcome)[1])
+        episodes = [episode for episode in outcome.episodes() if episode.kind == kind]
+        for spell in find_spells([label for label in labels if label.emotion == kind]):
+            if spell.end - spell.start >= SPELL_S:
+                spells += 1
+                during = [each for each in episodes if each.start <= spell.end + SPELL_S and each.end >= spell.start]
+                delays += [max(each.start - spell.start, 0) for each in during[:1]]
+    in_time = sum(delay <= IN_TIME_S for delay in delays)
+    return AlertScores(spells, len(delays), in_time, median(delays) if delays else None, false_alerts)
+
+
+def score_drives(runs: Sequence[Run], classes: Sequence[str]) -> DriveScores:
+    clips: list[Clip] = []
+    heard: list[Heard] = []
+    for run in runs:
+        for label, estimates in zip(run.labels, run.estimates_by_label(), strict=True):
+            if label.emotion in classes and label.end > label.start:
+                clips.append(Clip(Path(), label.emotion))
+                heard.append(heard_in(classes, estimates))
+    return DriveScores(
+        drives=len(runs),
+        hours=sum(run.outcome.seconds for run in runs) / 3600,
+        talk_hours=talk_hours(runs),
+        alerts={kind: score_alerts(runs, kind) for kind in runs[0].outcome.alert_kinds},
+        labels=score(clips, heard, classes) if clips else None,
+    )
