@@ -109,7 +109,7 @@ class Replay:
                     yield str(error)
                     continue
                 if report and track:
-                    report.add(track, analyser.recogniser.texts if arguments.with_words else {})
+                    report.add(track, analyser.recogniser.texts if analyser.recogniser else {})
                 yield outcome
         if report and report.write(arguments.report):
             log.info("wrote %s", arguments.report)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -90,5 +90,5 @@ class Tally:
     def update(self, path: Path, reference: Path) -> None:
         self._print({"file": str(path), "reference": str(reference)}, [f"{path}: wrote {reference}"])
 
-    def _print(self, row: dict[str, object] | dict[str, dict[str, object]], lines: Iterable[str]) -> None:
+    def _print(self, row: Mapping[str, object], lines: Iterable[str]) -> None:
         print(json.dumps(row) if self._json else "\n".join(map(printable, lines)), flush=True)

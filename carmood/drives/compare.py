@@ -53,7 +53,8 @@ S = TypeVar("S", bound=_Span)
 
 def compare_outcomes(old: Outcome, new: Outcome, drift: float) -> Comparison:
     """A probability that moves by more than `drift` is a difference, even where the emotion stays."""
-    differences, compared = [], 0
+    differences: list[Difference] = []
+    compared = 0
     for before, after in _pair(old.estimates, new.estimates, 0.0):
         compared += 1
         if before and after:

@@ -60,7 +60,8 @@ def replay_fleet(
                 index, early[index] = next(results)
                 cache.put(paths[index], keys[index], early[index])
                 advance(1)
-            yield early.pop(wanted, None) or cache.get(path, keys[wanted]) or f"{path}: its kept result is gone"
+            result = early.pop(wanted) if wanted in todo else cache.get(path, keys[wanted])
+            yield result or f"{path}: its earlier result was deleted meanwhile"
 
 
 def _models(analyser: Analyser) -> str:

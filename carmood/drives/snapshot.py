@@ -94,7 +94,7 @@ def _pack(value: Any) -> Any:
     if isinstance(value, msgspec.Struct):
         fields = {name: each for name, each in msgspec.structs.asdict(value).items() if each is not msgspec.UNSET}
     else:
-        fields = value._asdict() if isinstance(value, tuple) else vars(value)
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
     return ["object", kind.__module__, kind.__name__, _pack(fields)]
 
 
