@@ -102,7 +102,7 @@ def _mel_power(recent: np.ndarray, work: np.ndarray, mel: np.ndarray) -> None:
 
 @kernel
 def _frame(samples: np.ndarray, waiting: int, recent: np.ndarray, memory: np.ndarray) -> tuple[np.ndarray, ...]:
-    """`recent` holds the last WINDOW + 1 filtered samples, its last hop filled up to `waiting`; `memory` the filter's."""
+    """`recent` holds the last WINDOW + 1 filtered samples, its last hop filled up to `waiting`."""
     count = (waiting + len(samples)) // HOP
     filtered = np.empty(count * HOP, np.float32)
     mel = np.empty((count, MEL_BANDS), np.float32)

@@ -1,6 +1,6 @@
 """The endless stream of batches that the encoder is fine-tuned on. No example is ever heard the same way twice."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -29,7 +29,6 @@ class Take(NamedTuple):
     end: int
     label: int
     speaker: str
-    corpus: str
 
 
 class Batch(NamedTuple):
@@ -37,16 +36,6 @@ class Batch(NamedTuple):
     log_mel: np.ndarray
     #: (BATCH,) index of the take, or NO_SPEECH.
     takes: np.ndarray
-
-
-def chances(takes: Sequence[Take], shares: dict[str, float]) -> np.ndarray:
-    """How often each take is drawn: its corpus by `shares` (by size where not given), its classes alike within it."""
-    sizes = Counter(take.corpus for take in takes)
-    cells = Counter((take.corpus, take.label) for take in takes)
-    kinds = Counter(corpus for corpus, _ in cells)
-    share = {corpus: shares.get(corpus, size / len(takes)) / kinds[corpus] for corpus, size in sizes.items()}
-    weights = np.array([share[take.corpus] / cells[take.corpus, take.label] for take in takes])
-    return weights / weights.sum()
 
 
 def _cut(rng: Generator, take: Take) -> np.ndarray:
@@ -65,8 +54,11 @@ def _cut(rng: Generator, take: Take) -> np.ndarray:
 
 def _no_speech(rng: Generator, cabin: Cabin) -> np.ndarray:
     length = int((0.5 + min(rng.exponential(1.0), 5)) * RATE)
-    # The loudest of a few, as the detector only passes on sounds that stand out.
-    sound = max((cabin.passing(rng, length) for _ in range(2)), key=np.std)
+    # It begins just before a loud moment, as what the detector passes on does.
+    sound = cabin.passing(rng, length + 2 * RATE)
+    loudness = np.abs(sound[: 2 * RATE])
+    onset = int(np.argmax(loudness > 0.3 * loudness.max())) if rng.random() < 0.7 else 0
+    sound = sound[max(0, onset - int(rng.uniform(0.05, 0.3) * RATE)) :][:length]
     return microphone(rng, room(rng, sound) + cabin.steady(rng, length) * 10 ** (-rng.uniform(-3, 40) / 20))
 
 

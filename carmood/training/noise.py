@@ -88,6 +88,40 @@ def wipers(rng: Generator, length: int) -> np.ndarray:
     return swish * sweep + thump + road(rng, length) * rng.uniform(0.05, 0.6)
 
 
+def rattle(rng: Generator, length: int) -> np.ndarray:
+    """Loose or rubbing parts: resonant noises that swell at about the pace of syllables, in a repeating pattern."""
+    period = int(rng.uniform(0.8, 4) * RATE)
+    octaves = np.linspace(0, 8, 64)
+    parts = np.zeros(length)
+    for _ in range(rng.integers(2, 6)):
+        resonances = rng.normal(0, rng.uniform(2, 8), 64) - rng.uniform(3, 12) * abs(octaves - rng.uniform(1, 5))
+        swell = np.maximum(_wander(rng, period, rng.uniform(3, 12)), 0) ** 2
+        grain = np.exp(rng.uniform(0, 0.7) * _wander(rng, length, 50))
+        parts += coloured(rng.standard_normal(length), resonances) * np.resize(swell, length) * grain
+    return parts / rms(parts) + road(rng, length) * rng.uniform(0.05, 0.7)
+
+
+def sneeze(rng: Generator, length: int) -> np.ndarray:
+    """Sneezes and coughs: perhaps a gasp, then a blast of breath that may end in a falling voice."""
+    time = np.arange(RATE) / RATE
+    sound = np.zeros(length + 2 * RATE)
+
+    def puff(hiss: float, voice: float, rise_s: float, fall_s: float, glide: float) -> np.ndarray:
+        pitch = rng.uniform(150, 600) * np.exp(glide * np.minimum(time, 0.4) + 0.03 * _wander(rng, RATE, 60))
+        tone = coloured(_harmonics(pitch, 1 / np.arange(1, 13) ** 1.5), rng.normal(0, 5, 20))
+        breath = coloured(
+            rng.standard_normal(RATE), rng.normal(0, 5, 32) - 3 * abs(np.arange(32) - rng.uniform(18, 29))
+        )
+        mixed = hiss * breath + voice * tone * np.clip((time - rng.uniform(0.03, 0.15)) / 0.04, 0, 1)
+        return mixed * np.minimum(time / rise_s, 1) * np.exp(-((time / fall_s) ** 2))
+
+    for start in range(rng.integers(RATE), length, int(RATE * rng.uniform(1.2, 3))):
+        sound[start : start + RATE] += puff(0.3, rng.random(), 0.1, 0.13, 0.5) * rng.choice([0, 0.1, 0.5])
+        blast = puff(1, rng.uniform(0, 2), rng.uniform(0.005, 0.05), rng.uniform(0.1, 0.28), rng.uniform(-2.5, 0))
+        sound[start + int(rng.uniform(0.2, 0.5) * RATE) :][:RATE] += blast
+    return sound[:length]
+
+
 def music(rng: Generator, length: int) -> np.ndarray:
     """One to four instruments, blown, bowed or plucked, that play notes of the chromatic scale."""
     mix = np.zeros(length, np.float32)
@@ -132,5 +166,5 @@ def chime(rng: Generator, length: int) -> np.ndarray:
 
 Synthesiser = Callable[[Generator, int], np.ndarray]
 #: What lies under speech most of the time, and what comes and goes.
-STEADY: tuple[Synthesiser, ...] = (road, road, road, road, engine, engine, wind, fan, rain, wipers)
-PASSING: tuple[Synthesiser, ...] = (music, music, music, music, music, knocks, knocks, chime, wipers, rain)
+STEADY: tuple[Synthesiser, ...] = (road, road, road, road, engine, engine, wind, fan, rain, wipers, rattle)
+PASSING: tuple[Synthesiser, ...] = (*[music] * 5, *[rattle] * 3, sneeze, sneeze, knocks, chime, wipers, rain)

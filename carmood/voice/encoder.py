@@ -1,6 +1,7 @@
 """The encoder expert: the first layers of Whisper's encoder, fine-tuned for emotion and run by onnxruntime."""
 
 import os
+from types import ModuleType
 
 import numpy as np
 
@@ -22,22 +23,28 @@ def log_mel(mel: np.ndarray) -> np.ndarray:
     return np.log10(mel * (LEVEL / level) + FLOOR) / 4 + 1
 
 
+def import_onnxruntime() -> ModuleType:
+    # Official builds send telemetry unless this is set when they load.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime
+
+
 class LogMel:
     def __call__(self, utterance: Utterance) -> np.ndarray:
         return log_mel(utterance.mel)
 
 
 class EncoderExpert(Expert):
-    """The model's last output is the log-odds that the sound is speech at all."""
+    """The last layer is kept outside the ONNX model, so that users can fit their own without torch."""
 
     extractor = LogMel
     knows_speech = True
 
     def __init__(self, part: Part) -> None:
-        # Official builds send telemetry unless this is set when they load.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
+        onnxruntime = import_onnxruntime()
+        self._part = part
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
@@ -45,6 +52,16 @@ class EncoderExpert(Expert):
         options.enable_mem_pattern = False
         self._session = onnxruntime.InferenceSession(part["onnx"].tobytes(), options, ["CPUExecutionProvider"])
 
+    def embed(self, features: np.ndarray) -> tuple[np.ndarray, float]:
+        """The utterance as one vector, and the log-odds that it is speech at all."""
+        embedding, speech = self._session.run(None, {"log_mel": features})
+        return embedding, speech.item()
+
     def score(self, features: np.ndarray) -> np.ndarray | None:
-        (outputs,) = self._session.run(None, {"log_mel": features})
-        return outputs[:-1].astype(np.float64) if outputs[-1] > 0 else None
+        embedding, speech = self.embed(features)
+        return head_scores(self._part, embedding) if speech > 0 else None
+
+
+def head_scores(part: Part, embeddings: np.ndarray) -> np.ndarray:
+    """(..., width) -> (..., classes)."""
+    return (embeddings @ part["weights"] + part["bias"]).astype(np.float64)

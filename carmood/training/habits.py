@@ -1,0 +1,24 @@
+"""How neutral speech is scored across speakers, which the driver baseline takes as its prior."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from carmood.bundle import Part
+from carmood.emotions import NEUTRAL
+from carmood.training.clips import Clip
+
+
+def fit_habits(clips: Sequence[Clip], voice: np.ndarray) -> Part | None:
+    """From held-out log-probabilities (utterances, classes). None without two speakers' neutral speech."""
+    by_speaker = defaultdict(list)
+    for clip, row in zip(clips, voice - voice.mean(axis=1, keepdims=True), strict=True):
+        if clip.emotion == NEUTRAL:
+            by_speaker[clip.group].append(row)
+    speakers = [np.array(rows) for rows in by_speaker.values() if len(rows) > 1]
+    if len(speakers) < 2:
+        return None
+    means = np.array([rows.mean(axis=0) for rows in speakers])
+    within = np.mean([np.cov(rows.T) for rows in speakers], axis=0)
+    return {"neutral_mean": means.mean(axis=0), "neutral_between": np.cov(means.T), "neutral_within": within}
