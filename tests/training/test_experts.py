@@ -12,7 +12,7 @@ from carmood.voice.experts import KINDS, expert_class
 
 PAPER_KINDS = [kind for kind in KINDS if kind != "encoder"]
 #: Rows, columns, and how far the classes lie apart.
-CLOUDS = {Cepstra: (40, 39, 0.25), Syllables: (6, 15, 0.7), Statics: (1, 33, 1.5)}
+CLOUDS = {Cepstra: (40, 39, 0.25), Syllables: (12, 15, 0.7), Statics: (1, 33, 1.5)}
 CLASSES = ("a", "b", "c", "d")
 
 
