@@ -1,6 +1,7 @@
 """`carmood record`: the monitor on the microphone, writing a recording and publishing nothing."""
 
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
 
 from carmood.cli.inputs import between
@@ -32,18 +33,18 @@ def run(arguments: Namespace) -> None:
         config = override(config, record=override(config.record, folder=folder, file_mb=arguments.file_mb))
     except ValueError as error:
         raise CarmoodError(str(error)) from error
-    heard = False
+    # Health's level is None for a second without sound, and for the first, which has none yet.
+    heard: Counter[bool] = Counter()
 
     with open_view(json=arguments.json) as view:
 
         def observe(message: Message) -> None:
-            nonlocal heard
             view.show(message)
             if isinstance(message, Health):
-                heard |= message.level_db is not None
+                heard[message.level_db is not None] += 1
                 if not message.recording:
                     raise CarmoodError("stopped, as nothing more can be recorded")
 
         serve(config, observe=observe, seconds=arguments.seconds, publish=False)
-    if not heard and (arguments.seconds or 2) >= 2:
+    if heard[False] > 2 and not heard[True]:
         raise CarmoodError("no sound came from the microphone, so the recording has none; try `carmood doctor`")

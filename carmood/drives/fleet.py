@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing, suppress
+from functools import cache
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,10 +47,10 @@ def replay_fleet(
     """Each drive's result, in order. `analyser` tells which models the job uses, and is closed."""
     models = _models(analyser)
     analyser.close()
-    cache = _Cache(job, models)
-    keys = [cache.key(path) for path in paths]
+    kept = _Cache(job, models)
+    keys = [kept.key(path) for path in paths]
     todo = {index: Task(job, models, path.absolute()) for index, path in enumerate(paths)}
-    todo = {index: task for index, task in todo.items() if not cache.get(task.path, keys[index])}
+    todo = {index: task for index, task in todo.items() if not kept.get(task.path, keys[index])}
     if len(todo) < len(paths):
         log.info("%d of %d drives were replayed earlier with the same settings", len(paths) - len(todo), len(paths))
     results = _on_cluster(todo, cluster) if cluster else _on_cores(todo, jobs)
@@ -58,19 +59,29 @@ def replay_fleet(
         for wanted, path in enumerate(paths):
             while wanted in todo and wanted not in early:
                 index, early[index] = next(results)
-                cache.put(paths[index], keys[index], early[index])
+                kept.put(paths[index], keys[index], early[index])
                 advance(1)
-            result = early.pop(wanted) if wanted in todo else cache.get(path, keys[wanted])
+            result = early.pop(wanted) if wanted in todo else kept.get(path, keys[wanted])
             yield result or f"{path}: its earlier result was deleted meanwhile"
 
 
 def _models(analyser: Analyser) -> str:
-    """All that decides a result besides the job and the drive. Code can change without its version doing so."""
-    package, phrases = Path(carmood.__file__).parent, analyser.config.words.phrases
-    files = [*sorted(package.rglob("*.py")), *sorted((package / "words" / "phrases").iterdir()), phrases]
-    code = f"carmood {carmood.__version__} ({_digest(files)[:12]})"
-    experts = "".join(f", no {name}" for name in analyser.monitor.absent_experts)
-    return f"{code}, bundle {analyser.bundle.identity}, Vosk model {analyser.vosk_identity}{experts}"
+    """All that decides a result besides the job and the drive."""
+    parts = [_code(), f"bundle {analyser.bundle.identity}", f"Vosk model {analyser.vosk_identity}"]
+    parts += [f"no {name}" for name in analyser.monitor.absent_experts]
+    if phrases := analyser.config.words.phrases:
+        parts.append(f"phrases {_digest([phrases])[:12]}")
+    return ", ".join(parts)
+
+
+@cache
+def _code() -> str:
+    """The version, and a digest of what analyses a drive: in a checkout, that changes while the version stays."""
+    package = Path(carmood.__file__).parent
+    folders = ("classifiers", "driver", "drives", "fusion", "sound", "sources", "voice", "words")
+    patterns = ("*.py", *(f"{folder}/*.py" for folder in folders), "words/phrases/*")
+    files = (file for pattern in patterns for file in sorted(package.glob(pattern)))
+    return f"carmood {carmood.__version__} ({_digest(files)[:12]})"
 
 
 def _digest(files: Iterable[Path | None]) -> str:

@@ -1,0 +1,113 @@
+import json
+import runpy
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import jsonschema
+import pytest
+from msgspec.structs import replace
+
+from carmood.drives.schemas import schema_of
+from carmood.messages import TOPICS, State, decode
+from carmood.service.bus import Publisher
+from carmood.service.settings import BusSettings
+from tests.needs import need
+
+CLIENTS = Path(__file__).parents[2] / "clients"
+
+
+@pytest.fixture
+def rows(carmood, wav, angry):
+    return carmood("replay", "--no-words", "--json", "--bundle", angry, wav).rows
+
+
+def test_the_published_schemas_are_current():
+    """After changing a message, run tools/write_schemas.py."""
+    published = {path.stem: json.loads(path.read_text()) for path in (CLIENTS / "schemas").iterdir()}
+    assert published == json.loads(json.dumps({topic: schema_of(kind) for topic, kind in TOPICS.items()}))
+
+
+def test_the_schemas_take_real_messages_and_new_fields_but_no_other_version(rows):
+    assert len({row["topic"] for row in rows}) == 3
+    for row in rows:
+        validator = jsonschema.Draft202012Validator(json.loads((CLIENTS / f"schemas/{row['topic']}.json").read_text()))
+        assert validator.is_valid(row) and validator.is_valid(row | {"new": 1})
+        assert not validator.is_valid(row | {"v": 2})
+        assert not validator.is_valid({key: value for key, value in row.items() if key != "seq"})
+
+
+@pytest.fixture(params=["python", "c"])
+def subscriber(request, tmp_path):
+    if request.param == "python":
+        return [sys.executable, CLIENTS / "subscriber.py"]
+    need(shutil.which("cc") and shutil.which("pkg-config"), "no C compiler or pkg-config")
+    flags = subprocess.run(["pkg-config", "--cflags", "--libs", "libzmq", "libcjson"], capture_output=True, text=True)
+    need(flags.returncode == 0, "libzmq3-dev and libcjson-dev are not installed")
+    build = ["cc", "-Wall", "-Wextra", "-Werror", CLIENTS / "subscriber.c", "-o", tmp_path / "subscriber"]
+    subprocess.run([*build, *flags.stdout.split()], check=True)
+    return [tmp_path / "subscriber"]
+
+
+@contextmanager
+def lines_of(command):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        (watchdog := threading.Timer(120, process.kill)).start()
+        try:
+            yield (line.strip() for line in process.stdout)
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
+def test_a_subscriber_follows_a_replay_and_then_knows_nothing(subscriber, carmood, wav, angry, endpoint):
+    with lines_of([*subscriber, endpoint]) as lines:
+        assert next(lines) == "unknown (stale)"
+        assert carmood("replay", "--no-words", "--bundle", angry, "--bind", endpoint, wav).status == 0
+        seen = list(iter(lines.__next__, "unknown (stale)"))
+    assert (seen[0], seen[-1]) == ("unknown (no_evidence)", "unknown (stopping)")
+    assert any(line.startswith("anger ALERT anger") for line in seen)
+
+
+def test_a_subscriber_drops_a_valid_state_when_the_monitor_hangs(subscriber, rows, endpoint):
+    alarming = decode(json.dumps(next(row for row in rows if row.get("alerts"))))
+    with lines_of([*subscriber, endpoint]) as lines, Publisher(BusSettings(endpoint=endpoint), source="live") as bus:
+        assert next(lines) == "unknown (stale)"
+        bus.wait_for_subscriber()
+        bus.publish(alarming)
+        assert next(lines).startswith("anger ALERT")
+        assert next(lines) == "unknown (stale)"
+
+
+def test_the_overlay_passes_vss_tools_and_the_mapping_fills_it(rows, tmp_path):
+    vspec = Path(sys.executable).with_name("vspec")
+    need(vspec.exists(), "vss-tools is not installed")
+    branch = "{}:\n  type: branch\n  description: A branch of the standard catalogue.\n"
+    (tmp_path / "base.vspec").write_text(branch.format("Vehicle") + branch.format("Vehicle.Driver"))
+    (tmp_path / "quantities.yaml").write_text("relation:\n  definition: A ratio.\n")
+    unit = (
+        "percent:\n  definition: Hundredths.\n  unit: percent\n  quantity: relation\n  allowed-datatypes: [numeric]\n"
+    )
+    (tmp_path / "units.yaml").write_text(unit)
+    export = [vspec, "export", "json", "--strict", "-s", "base.vspec", "-l", CLIENTS / "vss/emotion.vspec"]
+    subprocess.run([*export, "-o", "tree.json"], cwd=tmp_path, check=True)
+
+    def leaves(nodes, prefix=""):
+        for name, node in nodes.items():
+            yield from leaves(node["children"], f"{prefix}{name}.") if "children" in node else [(prefix + name, node)]
+
+    tree = dict(leaves(json.loads((tmp_path / "tree.json").read_text())))
+    to_signals = runpy.run_path(str(CLIENTS / "vss/signals.py"))["to_signals"]
+    states = [decode(json.dumps(row)) for row in rows if row["topic"] == "emotion.state"]
+    statuses = schema_of(State)["properties"]["status"]["enum"]
+    for state in [None, *states, *(replace(states[0], status=status) for status in statuses)]:
+        signals = to_signals(state)
+        assert signals.keys() == tree.keys()
+        for path, value in signals.items():
+            assert type(value) is {"string": str, "boolean": bool, "float": float}[tree[path]["datatype"]]
+            assert value in tree[path].get("allowed", [value])
+    levels = [to_signals(state)["Vehicle.Driver.Emotion.Alert.Anger"] for state in [*states, None]]
+    assert levels[0] == levels[-1] == "UNKNOWN" and {"NOTICE", "WARNING"} & {*levels}

@@ -1,0 +1,22 @@
+import os
+import zipfile
+
+from carmood.words.models import MODELS
+
+
+def test_the_demo_goes_on_without_words_when_the_fetch_fails(carmood):
+    ran = carmood("demo")
+    assert ran.status == 0 and "synthetic" in ran.err and "going on without words" in ran.err
+    assert ran.out.count("estimate") > 5 and "voice and words" not in ran.out
+
+
+def test_the_demo_fetches_a_model_and_uses_it(carmood, vosk_model, tmp_path, wav, monkeypatch):
+    monkeypatch.setattr("carmood.cli.demo.SYNTHETIC_DRIVE", wav)
+    mirror = tmp_path / "no-models"
+    assert os.environ["CARMOOD_VOSK_URL"] == mirror.as_uri()
+    mirror.mkdir()
+    with zipfile.ZipFile(mirror / f"{MODELS['en']}.zip", "w") as archive:
+        for path in vosk_model.rglob("*"):
+            archive.write(path, MODELS["en"] / path.relative_to(vosk_model))
+    ran = carmood("demo", "--json")
+    assert ran.status == 0 and sum(row.get("words") == "heard" for row in ran.rows) > 1

@@ -1,0 +1,232 @@
+import base64
+import json
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import jsonschema
+import msgspec
+import numpy as np
+import pytest
+from mcap.reader import make_reader
+
+from carmood.analyser import Analyser
+from carmood.config import Config
+from carmood.driver.settings import DriverSettings
+from carmood.drives import layout, writer
+from carmood.drives.player import read_drive
+from carmood.drives.recording import Recording
+from carmood.drives.settings import RecordSettings
+from carmood.errors import CarmoodError
+from carmood.events import Gap, Hold, Release, Reset
+from carmood.messages import Alert, Estimate, decode
+from carmood.words.settings import WordsSettings
+from tests.needs import need
+from tools import virtual_microphone
+
+NO_WORDS = WordsSettings(enabled=False)
+
+
+def record(folder, source, **settings):
+    with Analyser(Config(words=NO_WORDS, record=RecordSettings(folder=folder, **settings))) as analyser:
+        list(analyser.analyse(source))
+    return sorted(folder.glob("*.mcap"))
+
+
+def audio_of(*paths):
+    return np.concatenate([item for path in paths for item in read_drive(path) if isinstance(item, np.ndarray)])
+
+
+def decisions(messages):
+    return [each for each in messages if isinstance(each, Estimate | Alert)]
+
+
+@pytest.fixture(scope="module")
+def eventful(tmp_path_factory, speech, angry, vosk_model):
+    """A drive with words, a profile, shedding and every event, in files of 12 s: their folder, and its messages."""
+    folder = tmp_path_factory.mktemp("eventful")
+    config = Config(
+        bundle=angry,
+        words=WordsSettings(vosk_model=vosk_model),
+        driver=DriverSettings(profile=folder / "profile.json", half_life_s=33.0),
+        record=RecordSettings(folder=folder / "drive"),
+    )
+    with Analyser(Config(bundle=angry, words=NO_WORDS, driver=config.driver)) as earlier:
+        earlier.monitor.baseline.learn(earlier.bundle.parts["baseline"]["neutral_mean"] + 0.1 * np.arange(7), 3.0)
+    events = {100: Gap(1.234), 220: Hold(3), 330: Hold(), 340: Release(), 360: Reset(), 400: Gap(2, "no_microphone")}
+    messages = []
+    with pytest.MonkeyPatch.context() as patch, Analyser(config) as analyser:
+        patch.setattr(writer, "MAX_FILE_S", 12)
+        listener = analyser.monitor.listener
+        for index, block in enumerate(np.array_split(speech, 423)):
+            analyser.monitor.early_estimates = not 60 < index < 280
+            analyser.monitor.listener = None if 150 < index < 260 else listener
+            messages += analyser.push(block) + (analyser.handle(events[index]) if index in events else [])
+        messages += analyser.finish()
+    return folder / "drive", messages
+
+
+def test_each_rotated_file_alone_reproduces_what_was_decided(carmood, eventful, angry):
+    folder, messages = eventful
+    replayed, files = [], sorted(folder.iterdir())
+    for file in files:
+        ran = carmood("replay", "--json", "--recorded-events", "--bundle", angry, file)
+        replayed += (part := decisions(map(decode, ran.out.splitlines())))
+        assert part == decisions(Recording(file).messages())
+    assert len(files) >= 3
+    assert replayed == decisions(messages)
+    assert {"heard", "off", "pending"} <= {each.words for each in replayed if isinstance(each, Estimate)}
+    assert {True, False} == {each.active for each in replayed if isinstance(each, Alert)}
+
+
+def test_a_recording_is_its_own_reference(carmood, eventful, angry):
+    options = ["--against", eventful[0], "--bundle", angry, "--drift=0", "--jobs=1"]
+    assert carmood("replay", *sorted(eventful[0].iterdir()), *options, "--recorded-events").status == 0
+    assert carmood("replay", *sorted(eventful[0].iterdir()), *options, "--no-words").status == 1
+
+
+def test_afresh_it_keeps_the_cars_events_and_takes_any_bundle(carmood, eventful):
+    files = sorted(eventful[0].iterdir())
+    rows = carmood("replay", "--json", "--no-words", *files).rows
+    assert {"held", "no_microphone"} <= {row.get("status") for row in rows}
+    assert {row["words"] for row in rows if row.get("final")} <= {"off", "none"}
+    ran = carmood("replay", "--recorded-events", files[0])
+    assert ran.status == 2 and "recorded with the bundle" in ran.err
+
+
+def test_any_mcap_reader_finds_audio_schemas_and_identities_but_no_text(eventful, speech, bundle):
+    pcm, topics, text = b"", set(), b""
+    for path in sorted(eventful[0].iterdir()):
+        assert path.stat().st_mode & 0o777 == 0o600
+        with path.open("rb") as file:
+            reader = make_reader(file, validate_crcs=True)
+            schemas = reader.get_summary().schemas.items()
+            validators = {id: jsonschema.Draft202012Validator(json.loads(schema.data)) for id, schema in schemas}
+            for schema, channel, message in reader.iter_messages():
+                validators[schema.id].validate(row := json.loads(message.data))
+                topics.add(channel.topic)
+                if schema.name == "foxglove.RawAudio":
+                    assert (row["format"], row["sample_rate"], row["number_of_channels"]) == ("pcm-s16", 16000, 1)
+                    pcm += base64.b64decode(row["data"])
+                else:
+                    text += message.data
+            header = {key: json.loads(value) for key, value in next(reader.iter_metadata()).metadata.items()}
+    np.testing.assert_allclose(np.frombuffer(pcm, "<i2") / 32768, speech.clip(-1, 1), atol=1 / 32768)
+    assert topics == {"audio", "event", "emotion.estimate", "emotion.state", "emotion.alert"}
+    assert b'"event":"words"' in text and not any(word in text for word in (b"station", b"weather", b"radio"))
+    assert header["bundle"].startswith(bundle.manifest.name) and header["vosk_model"]
+    assert header["config"]["driver"]["half_life_s"] == 33
+    assert eventful[0].stat().st_mode & 0o777 == 0o700
+
+
+def test_files_keep_within_their_limit_and_lose_nothing_between(tmp_path, speech):
+    pcm = np.rint(np.tile(speech, 2) * 32767).astype(np.int16)
+    files = record(tmp_path / "drive", [pcm], file_mb=1)
+    assert len(files) > 2 and all(file.stat().st_size <= 1e6 for file in files)
+    assert np.array_equal(audio_of(*files), pcm / 32768)
+
+
+def test_old_recordings_go_only_when_asked_and_nothing_else_does(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.1, 100 * 16000)
+    (tmp_path / "holiday.mcap").write_bytes(bytes(3_000_000))
+    first = record(tmp_path, [noise], file_mb=1)
+    assert sum(file.stat().st_size for file in first[:-1]) > 3e6
+    *kept, holiday = record(tmp_path, [noise], file_mb=1, keep_mb=2)
+    assert holiday.name == "holiday.mcap"
+    assert kept[0].name > first[-2].name and 0.6e6 < sum(file.stat().st_size for file in kept) <= 2e6
+
+
+def test_after_kill_9_at_most_the_last_second_is_lost(tmp_path, carmood):
+    script = """if True:
+        import os, pathlib, sys, numpy
+        from carmood.analyser import Analyser, Config
+        from carmood.config import RecordSettings, WordsSettings
+        record = RecordSettings(folder=pathlib.Path(sys.argv[1]))
+        analyser = Analyser(Config(words=WordsSettings(enabled=False), record=record))
+        for _ in range(174):
+            analyser.push(numpy.full(320, 100, "int16"))
+        os.kill(os.getpid(), 9)
+    """
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "drive"]).returncode == -signal.SIGKILL
+    (file,) = (tmp_path / "drive").iterdir()
+    assert len(audio_of(file)) >= 174 * 320 - 16000
+    ran = carmood("replay", "--recorded-events", file)
+    assert ran.status == 0 and "was not closed" in ran.err
+
+
+def test_a_file_cut_or_damaged_anywhere_gives_its_beginning_or_a_clear_error(tmp_path, short):
+    (file,) = record(tmp_path / "drive", [short[:64000]])
+    whole, content, random = audio_of(file), file.read_bytes(), np.random.default_rng(0)
+    lengths = set()
+    for place in [0, 3, *random.integers(0, 2000, 30), *random.integers(0, len(content), 40)]:
+        for rest in (b"", bytes(4096), random.bytes(4) + content[place + 4 :]):
+            file.write_bytes(content[:place] + rest)
+            try:
+                found = np.concatenate([whole[:0], *read_drive(file)])
+            except CarmoodError as error:
+                assert file.name in str(error)
+                continue
+            lengths.add(len(found))
+            assert np.array_equal(found, whole[: len(found)])
+    assert len(lengths) > 4
+
+
+def test_a_newer_format_is_refused(tmp_path, monkeypatch):
+    (file,) = record(tmp_path / "drive", [np.zeros(16000)])
+    monkeypatch.setattr(layout, "FORMAT", 0)
+    with pytest.raises(CarmoodError, match=r"format 1.*upgrade"):
+        Recording(file)
+
+
+def test_a_write_that_fails_ends_the_recording_and_not_the_monitor(tmp_path, short, caplog):
+    with Analyser(Config(words=NO_WORDS)) as analyser:
+        expected = list(analyser.analyse([pcm := np.rint(short * 32767).astype(np.int16)]))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with Analyser(Config(words=NO_WORDS, record=RecordSettings(folder=tmp_path / "drive"))) as analyser:
+        assert analyser.recording
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+        try:
+            messages = list(analyser.analyse([pcm]))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert not analyser.recording
+    assert messages == expected
+    assert caplog.text.count("cannot record") == 1
+    assert len(audio_of(*(tmp_path / "drive").iterdir())) > 3 * 16000
+
+
+def test_it_leaves_the_disk_its_last_space(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(writer, "MIN_FREE_BYTES", 2 * shutil.disk_usage(tmp_path).total)
+    assert record(tmp_path / "drive", [np.zeros(16000)]) == []
+    assert "of the disk is free" in caplog.text
+
+
+def test_a_total_limit_must_hold_two_files():
+    with pytest.raises(msgspec.ValidationError, match="at least 200"):
+        msgspec.convert({"keep_mb": 150}, RecordSettings)
+
+
+def test_record_writes_the_microphone_and_health_says_so(tmp_path, short, carmood):
+    need(virtual_microphone.available(), "PulseAudio is not installed")
+    command = [sys.executable, "-m", "carmood", "record", "--no-words", "--json", "--device=carmic"]
+    with virtual_microphone.VirtualMicrophone() as microphone:
+        microphone.play(np.tile(short, 10))
+        (tmp_path / "file").touch()
+        failed = subprocess.run([*command, tmp_path / "file"], env=microphone.env, capture_output=True, timeout=120)
+        with subprocess.Popen([*command, tmp_path / "drive"], env=microphone.env, stdout=subprocess.PIPE) as process:
+            deadline, rows = time.monotonic() + 120, []
+            while not (rows and rows[-1].get("final")) and time.monotonic() < deadline:
+                rows.append(json.loads(process.stdout.readline()))
+            process.send_signal(signal.SIGINT)
+            process.stdout.read()
+    assert process.returncode == 0
+    assert failed.returncode == 2 and b"cannot record" in failed.stderr
+    assert {row["recording"] for row in rows if row["topic"] == "health"} == {True}
+    (file,) = (tmp_path / "drive").iterdir()
+    recorded = list(Recording(file).messages())
+    assert "health" in {each.topic for each in recorded} and decisions(recorded)
+    replayed = carmood("replay", "--json", "--recorded-events", file).out.splitlines()
+    assert decisions(map(decode, replayed)) == decisions(recorded)
