@@ -65,8 +65,10 @@ class Browser:
         for kind, (x, y) in [("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)]:
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 
-    def screenshot(self) -> bytes:
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
+    def screenshot(self, height: int) -> bytes:
+        """The top of the page, as PNG."""
+        clip = {"x": 0, "y": 0, "width": self.evaluate("innerWidth"), "height": height, "scale": 1}
+        return base64.b64decode(self.call("Page.captureScreenshot", clip=clip)["data"])
 
     def call(self, method: str, **parameters: Any) -> dict[str, Any]:
         assert self._process.stdin

@@ -15,7 +15,7 @@ PICTURE = Path(__file__).parent.parent / "docs" / "report.png"
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Browser(1200, 900) as browser:
         page = Path(folder, "report.html")
-        if status := main(["demo", "--speed=1000", "--with-words", f"--report={page}", *sys.argv[1:]]):
+        if status := main(["demo", "--speed=1000", f"--report={page}", *sys.argv[1:]]):
             sys.exit(status)
         browser.open(page)
-        PICTURE.write_bytes(browser.screenshot())
+        PICTURE.write_bytes(browser.screenshot(browser.evaluate("byId('utterances').offsetTop + 12")))

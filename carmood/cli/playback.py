@@ -11,6 +11,7 @@ from carmood.messages import Message
 from carmood.progress import progress
 from carmood.service.bus import Publisher
 from carmood.sound import RATE
+from carmood.sources.files import stated_seconds
 from carmood.sources.meter import Meter
 
 #: A paced replay takes the audio in pieces of this many samples, so that messages leave on time.
@@ -25,7 +26,7 @@ def play_back(
     """What the player gives, passed to the view and the bus on its way, at `speed` times real time."""
     meter, pacer = Meter(), _Pacer(speed)
     live = bool(view and view.live)
-    with nullcontext(None) if live else progress("Seconds replayed") as advance:
+    with nullcontext(None) if live else progress("Seconds replayed", stated_seconds(path) or None) as advance:
         for item in player.play(path, piece=PACED_PIECE if speed else None):
             if isinstance(item, Audio):
                 pacer.wait(item.t + len(item.samples) / RATE)

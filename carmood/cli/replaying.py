@@ -1,6 +1,8 @@
 """The work of `carmood replay`, kept apart from its arguments so that `--help` loads no model code."""
 
 import logging
+import os
+import sys
 from argparse import Namespace
 from collections.abc import Generator
 from contextlib import ExitStack, closing
@@ -31,7 +33,7 @@ class Replay:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._drives = find_drives(arguments.files)
-        many = bool(arguments.cluster or any(path.is_dir() for path in arguments.files))
+        many = bool(arguments.cluster or any(map(os.path.isdir, arguments.files)))
         in_turn = arguments.bind or arguments.speed or arguments.report or arguments.profile or STDIN in arguments.files
         self._fleet = many and not in_turn
         self._shown = not arguments.against and bool(not many or arguments.bind or arguments.speed)
@@ -39,7 +41,7 @@ class Replay:
             read_config(arguments),
             recorded_events=arguments.recorded_events,
             recorded_settings=not arguments.config,
-            early_estimates=bool(self._shown or arguments.bind),
+            early_estimates=bool(arguments.bind or (self._shown and (arguments.json or sys.stdout.isatty()))),
             raw=read_raw_format(arguments),
         )
         self._references = arguments.against and References(

@@ -13,9 +13,11 @@ COLUMNS = by_spelling(
     end="ends endsec endseconds endtime stop to",
     emotion="label",
 )
-_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,9}(?:[.,]\d*)?|[.,]\d+) ?s?")
-#: A comma that could as well separate thousands.
-_DOUBTFUL = re.compile(r"[1-9]\d{0,2},\d{3}")
+_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,9}(?:[.,]\d*)?(?:[eE][-+]?\d\d?)?|[.,]\d+) ?s?")
+#: Thousands marked as a spreadsheet does it, where the decimals or a space leave no doubt.
+_GROUPED = re.compile(r"\d{1,3}(?:([,.])\d{3}(?!\1)[.,]\d+|(\s)\d{3}(?:[.,]\d+)?)")
+#: A mark that could stand before decimals or between thousands.
+_DOUBTFUL = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _MAX_FAULTS_SHOWN = 20
 
 
@@ -32,11 +34,11 @@ def read_labels(path: Path, classes: Collection[str] = ()) -> list[Label]:
     rows = _read_rows(path)
     names = LABELS | {fold(name): name for name in classes}
     times = [cells.get(column, "") for _, cells in rows for column in ("start", "end")]
-    decimal_commas = any("," in each and not _DOUBTFUL.fullmatch(each) for each in times)
+    commas = any(re.search(r",\d+$", each) and not _DOUBTFUL.fullmatch(each) for each in times)
     labels, faults = [], []
     for number, cells in rows:
         try:
-            start, end = (_seconds(cells.get(column, ""), decimal_commas) for column in ("start", "end"))
+            start, end = (_seconds(cells.get(column, ""), "," if commas else ".") for column in ("start", "end"))
             if end < start:
                 raise ValueError(f"it ends at {end:g} s, before its start at {start:g} s")
             if (emotion := names.get(fold(cells.get("emotion", "")))) is None:
@@ -58,10 +60,13 @@ def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     return list(read_table(path, COLUMNS, required=("start", "end", "emotion")))
 
 
-def _seconds(text: str, decimal_commas: bool) -> float:
+def _seconds(text: str, decimal_mark: str) -> float:
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1] or grouped[2], "")
     if not (found := _TIME.fullmatch(text)):
         raise ValueError(f"{text!r} is no time; write seconds like 83.5, or minutes like 1:23.5")
-    if _DOUBTFUL.fullmatch(text) and not decimal_commas:
-        raise ValueError(f"{text!r} is ambiguous; write {text.replace(',', '.')} or {text.replace(',', '')}")
+    if (doubtful := _DOUBTFUL.fullmatch(text)) and doubtful[1] != decimal_mark:
+        fraction, whole = (text.replace(doubtful[1], mark) for mark in (decimal_mark, ""))
+        raise ValueError(f"{text!r} is ambiguous; write {fraction} or {whole}")
     hours, minutes, seconds = found.groups("0")
     return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))

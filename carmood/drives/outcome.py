@@ -42,7 +42,8 @@ class Outcome(msgspec.Struct):
             self.states[1:] = [message]
         elif isinstance(message, Alert):
             self.alerts.append(message)
-        elif isinstance(message, Estimate) and message.final:
+        # A final in which no expert voted only takes back an early estimate of something that was no speech.
+        elif isinstance(message, Estimate) and message.final and message.experts.keys() != {"voice"}:
             self.estimates.append(message)
 
     @property

@@ -1,6 +1,7 @@
 """Playing a drive, be it an audio file or a recording, through an analyser."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,19 +58,23 @@ def find_drives(paths: Iterable[Path]) -> list[Drive]:
     """The files as named, and for each folder the audio and recordings anywhere in it, in order of name."""
     drives = []
     for path in paths:
-        if not path.is_dir():
+        if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where reading would give a clear error)
             drives.append(Drive(path, path.name))
-            continue
-        named = sorted(Drive(each, str(each.relative_to(path))) for each in path.rglob("*") if _is_drive(each, path))
-        if not named:
+        elif found := sorted(_search(path)):
+            drives += [Drive(each, str(each.relative_to(path))) for each in found]
+        else:
             raise CarmoodError(f"{path} holds no audio files or recordings")
-        drives += named
     return drives
 
 
-def _is_drive(path: Path, folder: Path) -> bool:
-    hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-    return path.suffix.lower() in AUDIO_SUFFIXES | {layout.SUFFIX} and not hidden and not path.is_dir()
+def _search(top: Path) -> Iterator[Path]:
+    """Hidden files and folders are left out. A folder that cannot be read is given too, so that it fails aloud."""
+    unreadable: list[OSError] = []
+    for folder, folders, names in os.walk(top, onerror=unreadable.append):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files = (Path(folder, name) for name in names if not name.startswith("."))
+        yield from (file for file in files if file.suffix.lower() in AUDIO_SUFFIXES or is_recording(file))
+    yield from (Path(error.filename) for error in unreadable)
 
 
 def read_drive(path: Path, *, channel: int | None = None, raw: RawFormat | None = None) -> Iterator[np.ndarray | Event]:

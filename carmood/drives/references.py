@@ -40,8 +40,10 @@ class References:
             return Outcome.of(_shifted(Recording(path).messages(), 0.0 if self._recorded_events else -start))
         if path.suffix.lower() in RESULTS_SUFFIXES:
             return read_outcome(path)
+        if not (labels := read_labels(path, classes)):
+            raise CarmoodError(f"{path} holds no labels; for a drive that should raise no alert, label it neutral")
         start *= self._recorded_events
-        return [Label(each.start + start, each.end + start, each.emotion) for each in read_labels(path, classes)]
+        return [Label(each.start + start, each.end + start, each.emotion) for each in labels]
 
     def update(self, drive: Drive, outcome: Outcome) -> Path:
         path = self._place / f"{drive.name}.jsonl" if self._is_folder else self._place

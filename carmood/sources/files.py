@@ -64,6 +64,14 @@ def read_audio(path: Path | str, *, channel: int | None = None) -> np.ndarray:
     return np.concatenate([np.zeros(0, np.float32), *read_blocks(path, channel=channel)])
 
 
+def stated_seconds(path: Path) -> float | None:
+    """The length that the file's header gives, if it gives one. It is good for a progress bar only."""
+    try:
+        return soundfile.info(os.fsencode(path)).duration if path != STDIN and path.is_file() else None
+    except (OSError, TypeError, soundfile.LibsndfileError):
+        return None
+
+
 class _CutShort(Exception):
     """The decoder failed part of the way through."""
 

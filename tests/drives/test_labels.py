@@ -10,6 +10,8 @@ from carmood.errors import CarmoodError
         "start,end,emotion\n1.5,3,anger\n83.25,3723,joy\n",
         "\ufeffDrive 7\r\n\r\nLabel;Start (s);End (s)\r\nHappy ;83,250;3723\r\n;;\r\nANGRY;1,5;3\r\n",
         "from\tto\temotion\tnote\n0:01.5\t0:03\tanger\tcut off\n1:23.25\t1:02:03\tjoy\n",
+        "start;end;emotion\n1,5;3;anger\n8,325E+01;3.723,0;joy\n",
+        'start,end,emotion\n1.500,3,anger\n83.25,"3,723.00",joy\n',
         "1.500000\t3.000000\tanger\n\\\t100.0\t4000.0\n83.250000\t3723.000000\tjoy",
         "1,500000\t3,000000\tanger\r\n83,250000\t3723,000000\tjoy\r\n\r\n",
     ],

@@ -114,6 +114,8 @@ def test_labels_beside_the_drive_are_found(carmood, wav, tmp_path, angry):
     wav.with_suffix(".csv").write_text("start,end,emotion\n0,16,neutral\n")
     ran = carmood(*options)
     assert ran.status == 1 and "neutral -> anger" in ran.out and "alert added" in ran.out
+    wav.with_suffix(".csv").write_text("start,end,emotion\n")
+    assert "holds no labels" in carmood(*options).err
 
 
 @pytest.mark.parametrize("options", ["--update --against a.csv", "--update --against a.json", "--report a.csv"])

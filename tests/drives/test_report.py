@@ -49,7 +49,7 @@ def data_of(page):
 def test_the_page_shows_the_drive_and_holds_neither_audio_nor_words(carmood, browser, wav, angry, vosk_model, bundle):
     page = wav.with_suffix(".html")
     rows = carmood("replay", "--json", "--bundle", angry, "--vosk-model", vosk_model, wav, "--report", page).rows
-    finals = [row for row in rows if row.get("final")]
+    finals = [row for row in rows if row.get("final") and len(row["experts"]) > 1]
     text = look(browser, page)
     assert f"Utterances in view: {len(finals)}" in text and "Alerts: 1" in text and "0:16" in text
     assert all(name.replace("_", " ") in text for name in [*bundle.manifest.experts, "voice", "words"])
