@@ -9,6 +9,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 
+from carmood import sound
 from carmood.bundle import Part
 
 
@@ -28,6 +29,11 @@ def files_digest(paths: Iterable[Path]) -> str:
 def code_digest(*things: Callable[..., object]) -> str:
     """Changes with the source of the modules that define these functions and classes."""
     return digest(*(Path(str(sys.modules[thing.__module__].__file__)).read_bytes() for thing in things))
+
+
+def sound_digest() -> str:
+    """Changes with the source of any stage between samples and features."""
+    return digest(*(path.read_bytes() for path in sorted(Path(sound.__file__).parent.glob("*.py"))))
 
 
 def write_whole(path: Path, write: Callable[[Path], None]) -> None:

@@ -21,8 +21,8 @@ class _OneUtterance(nn.Module):
         self.network = network
 
     def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
-        embedding = self.network.embed(log_mel[None])[0]
-        return embedding, self.network.speech(embedding)
+        outputs = self.network(log_mel[None])
+        return outputs.embedding[0], outputs.speech
 
 
 def export(network: Network) -> Part:

@@ -12,11 +12,10 @@ from carmood import __version__
 from carmood.bundle import Part
 from carmood.progress import track
 from carmood.sound.cutter import cut
-from carmood.sound.frames import Framer
 from carmood.sound.utterance import Extractor, Utterance
 from carmood.sources.files import read_audio
 from carmood.training.cabin import Cabin
-from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember
+from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember, sound_digest
 from carmood.training.clips import Clip
 from carmood.training.examples import Examples
 from carmood.training.recipe import CabinRecipe, matching
@@ -67,7 +66,7 @@ def extract(
 ) -> Extracted:
     """The features of each clip and of its copies in a cabin. `kinds` are extractor classes; `folder` is the cache."""
     kinds = list(dict.fromkeys(kinds))
-    stages = digest(__version__, part_digest(detector), code_digest(Framer, cut))
+    stages = digest(__version__, part_digest(detector), sound_digest())
     noisy = digest(cabin_digest(cabin), seed) if cabin.copies else ""
     jobs = []
     for copy in range(cabin.copies + 1):

@@ -12,7 +12,7 @@ from carmood import __version__
 from carmood.bundle import Part, load_bundle
 from carmood.errors import CarmoodError
 from carmood.progress import track
-from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember
+from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember, sound_digest
 from carmood.training.clips import Clip
 from carmood.training.examples import Examples
 from carmood.training.experts import fit_expert, score_examples
@@ -49,6 +49,12 @@ def row_weights(clips: Sequence[Clip], shares: dict[str, float]) -> np.ndarray:
     return weights / weights.sum()
 
 
+def data_digest(recipe: Recipe, clips: Sequence[Clip], classes: tuple[str, ...]) -> str:
+    sources = files_digest(clip.path for clip in clips), cabin_digest(recipe.cabin)
+    labels = [(clip.emotion, clip.group, clip.corpus, clip.sex) for clip in clips]
+    return digest(__version__, sources, labels, classes, recipe.folds, recipe.seed)
+
+
 def fit_experts(
     recipe: Recipe, clips: Sequence[Clip], classes: tuple[str, ...], detector: Part, cache: Path
 ) -> tuple[dict[str, Part], HeldOut]:
@@ -65,10 +71,8 @@ def fit_experts(
     masks = [np.isin(extracted.speakers, list(fold)) for fold in folds]
     rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
 
-    sources = files_digest(clip.path for clip in clips), cabin_digest(recipe.cabin)
-    labels = [(clip.emotion, clip.group, clip.corpus, clip.sex) for clip in clips]
-    data_key = digest(__version__, sources, labels, classes, recipe.folds, recipe.seed)
-    key = digest(data_key, part_digest(detector), recipe.cabin.copies, len(folds))
+    data_key = data_digest(recipe, clips, classes)
+    key = digest(data_key, part_digest(detector), sound_digest(), recipe.cabin.copies, len(folds))
     parts, scores = {}, {}
     for expert in others:
         parts[expert.title], scores[expert.title] = _cross_fit(expert, recipe, extracted, classes, masks, cache, key)

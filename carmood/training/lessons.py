@@ -18,6 +18,7 @@ POOL = 24
 NO_SPEECH = -1
 #: Shares of the examples: other sounds than speech, the beginning of an utterance only, and two utterances in a row.
 NO_SPEECH_SHARE, PARTIAL_SHARE, JOINED_SHARE = 0.07, 0.15, 0.04
+CLEAN_SHARE = 0.2
 LONGEST = 6 * RATE
 
 
@@ -34,8 +35,8 @@ class Take(NamedTuple):
 class Batch(NamedTuple):
     #: (BATCH, frames, bands)
     log_mel: np.ndarray
-    #: (BATCH,) index of the take, or NO_SPEECH.
-    takes: np.ndarray
+    #: (BATCH,) class, or NO_SPEECH.
+    labels: np.ndarray
 
 
 def _cut(rng: Generator, take: Take) -> np.ndarray:
@@ -79,16 +80,16 @@ def batches(rng: Generator, takes: Sequence[Take], weights: np.ndarray, cabin: C
             length = int(rng.uniform(0.6, 1.4) * RATE)
             speech = speech[rng.choice([0, rng.integers(max(1, len(speech) - length))]) :][:length]
         speech = np.pad(speech[:LONGEST], (0, max(0, 32 * HOP - len(speech))))
-        return Framer()(cabin(rng, speech)).mel, index
+        return Framer()(speech if rng.random() < CLEAN_SHARE else cabin(rng, speech)).mel, take.label
 
     while True:
         pool = sorted(map(example, rng.choice(len(takes), BATCH * POOL, p=weights)), key=lambda each: len(each[0]))
         for first in rng.permutation(POOL) * BATCH:
-            mels, indices = zip(*pool[first : first + BATCH], strict=True)
+            mels, labels = zip(*pool[first : first + BATCH], strict=True)
             # Few distinct lengths keep the matrix library's compiled kernels in use.
             frames = len(mels[0]) // 8 * 8
             cropped = [mel[rng.integers(len(mel) - frames + 1) :][:frames] for mel in mels]
-            yield Batch(np.stack([_masked(rng, log_mel(mel)) for mel in cropped]), np.array(indices))
+            yield Batch(np.stack([_masked(rng, log_mel(mel)) for mel in cropped]), np.array(labels))
 
 
 def _masked(rng: Generator, features: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The encoder expert in torch: Whisper's first layers, attentive pooling over time, and two linear outputs."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -8,35 +9,48 @@ from torch.nn import functional
 
 from carmood.training.whisper import Whisper
 
-POOLED_WIDTH = 256
+TOKEN_WIDTH = 256
+
+
+class Outputs(NamedTuple):
+    #: (batch, frames // 4, TOKEN_WIDTH)
+    tokens: Tensor
+    #: (batch, 2 * TOKEN_WIDTH): the tokens' weighted mean and deviation over time.
+    embedding: Tensor
+    #: Logits, (batch, classes) and (batch,).
+    emotions: Tensor
+    speech: Tensor
 
 
 class Network(nn.Module):
-    def __init__(self, weights: Path, layers: int, classes: int) -> None:
+    def __init__(self, weights: Path, layers: int, full_rate_layers: int, classes: int) -> None:
         super().__init__()
-        self.whisper = Whisper(weights, layers, 0)
-        self.layer_votes = nn.Parameter(torch.zeros(layers))
+        self.whisper = Whisper(weights, layers, full_rate_layers)
+        self.layer_votes = nn.Parameter(torch.zeros(layers - full_rate_layers))
         # A few of Whisper's channels are far larger than the rest and would drown them.
         self.balance = nn.BatchNorm1d(self.whisper.width, momentum=0.05)
-        self.project = nn.Linear(self.whisper.width, POOLED_WIDTH)
-        self.attend = nn.Linear(POOLED_WIDTH, 1)
-        self.emotions = nn.Linear(2 * POOLED_WIDTH, classes)
-        self.speech = nn.Linear(2 * POOLED_WIDTH, 1)
+        self.project = nn.Linear(self.whisper.width, TOKEN_WIDTH)
+        self.attend = nn.Linear(TOKEN_WIDTH, 1)
+        self.emotions = nn.Linear(2 * TOKEN_WIDTH, classes)
+        self.speech = nn.Linear(2 * TOKEN_WIDTH, 1)
 
-    def embed(self, log_mel: Tensor) -> Tensor:
-        """(batch, frames, bands) -> (batch, 2 * POOLED_WIDTH): the weighted mean and deviation over time."""
-        outputs = self.whisper(log_mel, 0.1 if self.training else 0.0)
+    def copy_head(self, other: "Network") -> None:
+        """Start from the layers that `other` has above its tokens."""
+        for name in ("attend", "emotions", "speech"):
+            self.get_submodule(name).load_state_dict(other.get_submodule(name).state_dict())
+
+    def forward(self, log_mel: Tensor) -> Outputs:
+        """log_mel (batch, frames, bands)."""
         votes = self.layer_votes.softmax(0)
-        mixed = torch.stack(
-            [votes[i] * functional.layer_norm(x, (self.whisper.width,)) for i, x in enumerate(outputs)]
-        ).sum(0)
+        first, *later = (
+            votes[index] * functional.layer_norm(output, (self.whisper.width,))
+            for index, output in enumerate(self.whisper(log_mel))
+        )
+        mixed = sum(later, first)
         tokens = functional.gelu(self.project(self.balance(mixed.flatten(0, 1)).view(mixed.shape))).float()
         attention = self.attend(tokens).float().softmax(1)
         mean = (attention * tokens).sum(1)
         variance = (attention * tokens * tokens).sum(1) - mean * mean
-        return torch.cat([mean, variance.clamp_min(1e-4).sqrt()], 1)
-
-    def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of the classes (batch, classes), and of speech (batch,)."""
-        embedding = functional.dropout(self.embed(log_mel), 0.1, self.training)
-        return self.emotions(embedding).float(), self.speech(embedding)[:, 0].float()
+        embedding = torch.cat([mean, variance.clamp_min(1e-4).sqrt()], 1)
+        thinned = functional.dropout(embedding, 0.1, self.training)
+        return Outputs(tokens, embedding, self.emotions(thinned).float(), self.speech(thinned)[:, 0].float())

@@ -79,13 +79,20 @@ def rain(rng: Generator, length: int) -> np.ndarray:
 
 
 def wipers(rng: Generator, length: int) -> np.ndarray:
-    """A motor, a swish that may squeak, and a thump at each turn."""
-    cycle = (np.arange(length) / RATE / rng.uniform(0.4, 1.1) + rng.random()) % 1
-    sweep = np.sin(np.pi * cycle) ** 2
-    rub = _harmonics(2 ** rng.uniform(6, 9.5) * (1 + rng.uniform(-0.3, 0.3) * sweep), rng.lognormal(0, 1, 12))
-    swish = _hiss(rng, length, rng.uniform(150, 2000), 8) + coloured(rub, rng.normal(0, 8, 9)) * rng.uniform(0, 1.5)
-    thump = _hiss(rng, length, rng.uniform(60, 300), 14) * np.exp(-cycle * rng.uniform(8, 30)) * rng.uniform(0, 6)
-    return swish * sweep + thump + road(rng, length) * rng.uniform(0.05, 0.6)
+    """A swish, and in each cycle a few muffled groans of motor and rubber, and thumps."""
+    period = int(rng.uniform(0.9, 2.2) * RATE)
+    time = np.arange(period) / RATE
+    cycle = np.zeros(2 * period)
+    for start in rng.integers(period, size=rng.integers(3, 8)):
+        lasting = rng.uniform(0.05, 0.4)
+        pitch = 2 ** rng.uniform(5.5, 7.5) * (1 + rng.uniform(-0.1, 0.5) * np.exp(-time / 0.06))
+        groan = _harmonics(pitch, rng.lognormal(0, 0.8, 24)) * rng.choice([0, 0.3, 1]) + rng.standard_normal(period)
+        muffle = -rng.uniform(8, 24) * np.maximum(np.linspace(0, 8, 40) - rng.uniform(2, 5), 0) + rng.normal(0, 3, 40)
+        swell = np.interp(time, [0, lasting * rng.uniform(0.03, 0.8), lasting], [0, 1, 0])
+        cycle[start : start + period] += coloured(groan, muffle) * swell * rng.lognormal(0, 0.7)
+    cycle = cycle[:period] + cycle[period:]
+    swish = _hiss(rng, length, rng.uniform(100, 600), rng.uniform(3, 9)) * np.exp(0.4 * _wander(rng, length, 6))
+    return np.resize(cycle / rms(cycle), length) + swish * rng.uniform(0.1, 1) + road(rng, length) * rng.random() / 2
 
 
 def rattle(rng: Generator, length: int) -> np.ndarray:
@@ -167,4 +174,4 @@ def chime(rng: Generator, length: int) -> np.ndarray:
 Synthesiser = Callable[[Generator, int], np.ndarray]
 #: What lies under speech most of the time, and what comes and goes.
 STEADY: tuple[Synthesiser, ...] = (road, road, road, road, engine, engine, wind, fan, rain, wipers, rattle)
-PASSING: tuple[Synthesiser, ...] = (*[music] * 5, *[rattle] * 3, sneeze, sneeze, knocks, chime, wipers, rain)
+PASSING: tuple[Synthesiser, ...] = (*[music] * 5, *[wipers] * 3, rattle, sneeze, sneeze, knocks, chime, rain)

@@ -41,12 +41,23 @@ class DetectorRecipe(Settings, frozen=True):
     epochs: Count = 8
 
 
-class FinetuneRecipe(Settings, frozen=True):
+class EncoderRecipe(Settings, frozen=True):
     #: A Whisper model on Hugging Face, or a folder with its model.safetensors.
     pretrained: str = "openai/whisper-base"
+    #: The layers kept, and how many of them see a token every 20 ms instead of every 40.
     layers: Annotated[int, Meta(ge=1, le=32)] = 3
-    steps: Annotated[int, Meta(ge=10, le=1_000_000)] = 6000
-    learning_rate: Positive = 2e-4
+    full_rate_layers: Annotated[int, Meta(ge=0)] = 0
+    steps: Annotated[int, Meta(ge=10, le=1_000_000)] = 4000
+    learning_rate: Positive = 5e-5
+
+    def __post_init__(self) -> None:
+        if self.full_rate_layers >= self.layers:
+            raise ValueError("`full_rate_layers` must be fewer than `layers`")
+
+
+class FinetuneRecipe(EncoderRecipe, frozen=True):
+    #: A larger encoder that is fine-tuned first, and that the shipped one learns to follow.
+    teacher: EncoderRecipe | None = None
 
 
 class Recipe(Settings, frozen=True):

@@ -24,22 +24,18 @@ class Layer(nn.Module):
         self.expand = nn.Linear(width, 4 * width)
         self.shrink = nn.Linear(4 * width, width)
 
-    def forward(self, x: Tensor, skip: float = 0.0) -> Tensor:
-        """x (batch, tokens, width). Each branch is left out for a share `skip` of the batch."""
+    def forward(self, x: Tensor) -> Tensor:
+        """x (batch, tokens, width)."""
         batch, tokens, width = x.shape
         heads = self.query_key_value(self.attention_norm(x)).view(batch, tokens, 3, width // HEAD_WIDTH, HEAD_WIDTH)
         query, key, value = heads.permute(2, 0, 3, 1, 4)
         mixed = (query @ key.transpose(2, 3) * HEAD_WIDTH**-0.5).softmax(-1) @ value
-        x = x + _drop(self.merge(mixed.transpose(1, 2).reshape(batch, tokens, width)), skip)
-        return x + _drop(self.shrink(functional.gelu(self.expand(self.feed_norm(x)))), skip)
-
-
-def _drop(branch: Tensor, share: float) -> Tensor:
-    return branch * functional.dropout(branch.new_ones(len(branch), 1, 1), share) if share else branch
+        x = x + self.merge(mixed.transpose(1, 2).reshape(batch, tokens, width))
+        return x + self.shrink(functional.gelu(self.expand(self.feed_norm(x))))
 
 
 class Whisper(nn.Module):
-    """Log-mel (batch, frames, MEL_BANDS) -> each layer's output (batch, tokens, width).
+    """Log-mel (batch, frames, MEL_BANDS) -> each half-rate layer's output (batch, tokens, width).
 
     Tokens come every 20 ms, and every 40 ms after the first `full_rate_layers`, which halves the cost of the rest.
     """
@@ -81,7 +77,7 @@ class Whisper(nn.Module):
                 biases = read(f"{at}.self_attn.q_proj.bias"), torch.zeros(width), read(f"{at}.self_attn.v_proj.bias")
                 layer.query_key_value.load_state_dict({"weight": weight, "bias": torch.cat(biases)})
 
-    def forward(self, log_mel: Tensor, skip: float = 0.0) -> list[Tensor]:
+    def forward(self, log_mel: Tensor) -> list[Tensor]:
         x = functional.gelu(self.first(_stack_three(log_mel[:, : log_mel.shape[1] // 4 * 4], 1)))
         x = functional.gelu(self.second(_stack_three(x, 2)))
         x = x + self.positions[: x.shape[1]]
@@ -89,9 +85,9 @@ class Whisper(nn.Module):
         for index, layer in enumerate(self.layers):
             if index == self.full_rate_layers:
                 x = (x[:, 0::2] + x[:, 1::2]) / 2
-            x = layer(x, skip)
+            x = layer(x)
             outputs.append(x)
-        return outputs
+        return outputs[self.full_rate_layers :]
 
 
 def _stack_three(x: Tensor, stride: int) -> Tensor:

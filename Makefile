@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test check bundle commercial-bundle benchmark
+
+demo: $(VENV)/installed
+	$(BIN)/carmood demo
+
+test: $(VENV)/installed-test $(VENV)/vosk-model
+	$(BIN)/pytest -n 2 --dist worksteal
+
+check: $(VENV)/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bundle: $(VENV)/installed-finetune
+	$(BIN)/carmood train --recipe configs/default_bundle.toml --out carmood/default_bundle
+
+commercial-bundle: $(VENV)/installed-finetune
+	$(BIN)/carmood train --recipe configs/commercial_bundle.toml --out build/commercial_bundle
+
+benchmark: $(VENV)/installed-benchmark $(VENV)/vosk-model
+	$(BIN)/python -m tools.benchmark data --vosk-model $(VENV)/vosk-model
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
+
+$(VENV)/vosk-model: | $(BIN)/python
+	$(BIN)/python tools/unpack_vosk_model.py $@
