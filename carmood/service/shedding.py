@@ -5,7 +5,7 @@ from carmood.messages import Shed
 #: The work that can go, in order, and the lag in seconds at which it does. Audio goes last, when the ring is full.
 STEPS: tuple[tuple[Shed, float], ...] = (("early_estimates", 0.6), ("words", 1.5))
 #: The recogniser has its own process, so its slowness shows as late words, not as lag.
-LATE_IN_A_ROW = 3
+LATE_IN_A_ROW = 5
 #: One step is taken back after this long without strain.
 CALM_S = 30.0
 CALM_LAG_S = 0.3

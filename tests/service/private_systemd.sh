@@ -28,5 +28,6 @@ until systemctl --quiet is-active default.target 2>/dev/null; do
     kill -0 $!
     sleep 0.1
 done
+chmod 777 /run/systemd/notify
 echo ready
 read -r _ || systemctl stop carmood

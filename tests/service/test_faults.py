@@ -86,30 +86,27 @@ def test_after_a_suspend_neither_old_evidence_nor_old_audio_is_fresh(microphone,
     assert after.t - before.t == pytest.approx(after.sent - before.sent, abs=1)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "hung"])
-def test_estimates_go_on_without_the_recogniser_and_it_comes_back(microphone, talk, vosk_model, blow):
+def test_estimates_go_on_without_the_recogniser_and_it_comes_back(microphone, talk, vosk_model):
     with LiveDaemon(microphone, "--vosk-model", vosk_model) as daemon:
         daemon.expect(Health, microphone="ok", recogniser="ok")
         microphone.play(talk)
         daemon.expect(Estimate, words="pending")
-        worker = max(daemon.family()[1:], key=lambda child: child.memory_info().rss)
-        worker.send_signal(blow)
-        assert "words" not in daemon.expect(Estimate, lambda each: each.words != "heard", final=True).experts
-        daemon.expect(Estimate, words="heard", within_s=100)
-        assert worker not in daemon.family()
+        (hung,) = daemon.family()[1:]
+        hung.suspend()
+        assert "words" not in daemon.expect(Estimate, final=True, words="late").experts
+        daemon.expect(Health, lambda health: "words" in health.degraded)
+        daemon.expect(Health, lambda _: not hung.is_running(), recogniser="ok")
+        (killed,) = daemon.family()[1:]
+        killed.kill()
+        daemon.expect(Estimate, final=True)
+        daemon.expect(Estimate, lambda _: not killed.is_running(), words="heard", within_s=100)
         assert daemon.expect(Health).samples_lost == 0
 
-
-def test_a_killed_daemon_leaves_no_recogniser_and_clients_learn_of_its_successor(microphone, vosk_model):
-    with LiveDaemon(microphone, "--vosk-model", vosk_model) as first:
-        first.expect(Health, recogniser="ok")
-        children = first.family()[1:]
-        first.process.kill()
-        with LiveDaemon(microphone, "--no-words") as second:
-            run = second.expect(State).run
-            assert Restarted(run) in first.subscriber
-        assert children
-        assert not [child for child in children if child.is_running() and child.status() != "zombie"]
+        (orphan,) = daemon.family()[1:]
+        daemon.process.kill()
+        with LiveDaemon(microphone, "--no-words") as successor:
+            assert Restarted(successor.expect(State).run) in daemon.subscriber
+        assert not orphan.is_running() or orphan.status() == "zombie"
 
 
 def test_setting_the_date_changes_nothing(microphone, talk, tmp_path):
@@ -140,7 +137,7 @@ def test_under_a_cpu_limit_work_is_shed_in_order_and_the_lag_stays_bounded(micro
     with LiveDaemon(microphone, "--vosk-model", vosk_model) as daemon:
         daemon.expect(Health, microphone="ok", recogniser="ok")
         microphone.play(talk)
-        with CpuLimit(daemon.family(), share=0.03) as limit:
+        with CpuLimit(daemon.family(), share=0.015) as limit:
             while "audio" not in (health := daemon.expect(Health)).shed:
                 limit.share *= 0.8
         shed_at = daemon.expect(Health, lambda health: health.lag_s < 0.5).t

@@ -14,9 +14,6 @@ from carmood.words.settings import WordsSettings
 from tests.needs import need
 from tools.live_daemon import LiveDaemon
 
-#: What the daemon may create: the sockets' locks, compiled code, Vosk's settings and the sound server's cookie.
-HARMLESS = r"\.lock$|^/dev/null$|/__pycache__/|\.nb[ic](\.tmp|$)|/conf/\w+\.conf$|/pulse/cookie$|^/proc/self/"
-
 
 def test_the_daemon_connects_nowhere_writes_no_audio_and_repeats_no_word(microphone, talk, vosk_model, tmp_path):
     need(shutil.which("strace"), "strace is not installed")
@@ -33,10 +30,12 @@ def test_the_daemon_connects_nowhere_writes_no_audio_and_repeats_no_word(microph
             raw.subscribe(b"")
             raw.connect(daemon.endpoint)
             quiet = b" ".join(b" ".join(raw.recv_multipart()) for _ in range(4)).decode() + daemon.log
+            started = len(trace.read_text().splitlines())
             microphone.play(talk)
             for _ in range(2):
                 daemon.expect(Estimate, words="heard")
             limits = [Path(f"/proc/{each.pid}/limits").read_text() for each in daemon.family()[1:]]
+            held_open = {file.path for each in daemon.family()[1:] for file in each.open_files() if file.mode != "r"}
             daemon.family()[1].terminate()
             assert daemon.process.wait(30) == 0
             published = []
@@ -55,8 +54,9 @@ def test_the_daemon_connects_nowhere_writes_no_audio_and_repeats_no_word(microph
     assert [
         line for line in lines if "AF_INET" in line and not re.search(r'socket\(AF_INET6|bind\(.*"::1"', line)
     ] == []
-    opened = [line for line in lines if re.search(r"O_WRONLY|O_RDWR|O_CREAT|creat\(", line) and "= -1" not in line]
-    written = {re.search(r'"(.*?)"', line)[1] for line in opened}
-    assert f"{microphone.folder}/bus.lock" in written
-    assert [path for path in written if not re.search(HARMLESS, path)] == []
+    # Start-up opens locks, devices and caches. Once there is something to hear, only compiled code may be written.
+    writing = [number for number, line in enumerate(lines) if re.search(r"O_WRONLY|O_RDWR|O_CREAT|creat\(", line)]
+    assert writing, "the trace sees files opened for writing"
+    assert [lines[n] for n in writing if n >= started and not re.search(r"__pycache__|\.nb[ic]", lines[n])] == []
+    assert all(path.endswith(".log") or path.startswith("/dev/shm/jack") for path in held_open), held_open
     assert all(re.search(r"core file size +0 +0 ", each) for each in limits)

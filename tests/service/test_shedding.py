@@ -1,7 +1,7 @@
 import logging
 
 from carmood.service.health import LOG_BURST, LOG_INTERVAL_S, ChangeLog
-from carmood.service.shedding import CALM_S, Shedder
+from carmood.service.shedding import CALM_S, LATE_IN_A_ROW, Shedder
 
 
 def test_growing_lag_sheds_early_estimates_then_words_then_audio():
@@ -27,10 +27,10 @@ def test_work_comes_back_a_step_at_a_time_and_only_after_calm():
 
 def test_only_words_that_stay_late_shed_work_and_never_audio():
     shedder = Shedder()
-    for late in [True, True, False] * 3:
+    for late in [*[True] * (LATE_IN_A_ROW - 1), False] * 3:
         shedder.note_words(0, late=late)
     assert shedder.shed == []
-    for _ in range(20):
+    for _ in range(5 * LATE_IN_A_ROW):
         shedder.note_words(0, late=True)
     assert shedder.shed == ["early_estimates", "words"]
 

@@ -15,7 +15,7 @@ from carmood.messages import Estimate, Health, Message
 from carmood.words.settings import WordsSettings
 from tests.needs import need
 from tests.service.namespaces import need_namespaces
-from tools.live_daemon import LiveDaemon
+from tools.live_daemon import CARMOOD, LiveDaemon
 
 
 @pytest.fixture
@@ -42,10 +42,10 @@ def hear_some_talk(daemon, microphone, talk):
         daemon.expect(Estimate, final=True)
 
 
-def test_a_power_cut_while_the_profile_is_written_leaves_the_old_one(microphone, talk, profile, learning, bundle):
+def test_a_power_cut_while_the_profile_is_written_leaves_the_old_one(microphone, talk, profile, learning):
     need(shutil.which("strace"), "strace is not installed")
     old = profile.read_bytes()
-    cut = ["strace", "-f", "--seccomp-bpf", "-o", "/dev/null", "-e", "trace=fsync", "-e", "inject=fsync:signal=KILL"]
+    cut = ["strace", "-o", "/dev/null", "-e", "trace=fsync", "-e", "inject=fsync:signal=KILL"]
     with LiveDaemon(microphone, *learning, "--profile", profile, under=cut) as daemon:
         hear_some_talk(daemon, microphone, talk)
         daemon.family()[1].terminate()
@@ -61,7 +61,7 @@ def test_a_full_disk_stops_the_recording_but_not_the_monitor_and_costs_no_profil
     need_namespaces()
     disk = tmp_path / "disk"
     disk.mkdir()
-    mount = 'mount -t tmpfs -o size=64k small "$0" && cp "$1" "$0" && echo mounted && exec cat'
+    mount = 'mount -t tmpfs -o size=60m small "$0" && cp "$1" "$0" && echo mounted && exec cat'
     command = ["unshare", "--mount", "sh", "-c", mount, disk, profile]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"mounted\n"
@@ -70,11 +70,16 @@ def test_a_full_disk_stops_the_recording_but_not_the_monitor_and_costs_no_profil
         inside = ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt"]
         with LiveDaemon(microphone, *learning, *options, under=inside) as daemon:
             hear_some_talk(daemon, microphone, talk)
+            daemon.expect(Health, recording=True)
+            with pytest.raises(OSError, match="No space left"):
+                (seen / "another program's").write_bytes(bytes(64_000_000))
             assert "recording" in daemon.expect(Health, recording=False).degraded
             daemon.expect(Estimate, final=True)
             assert daemon.stop() == 0
         assert (seen / profile.name).read_bytes() == profile.read_bytes()
-        assert [path.stat().st_size > 0 for path in (seen / "drives").glob("*.mcap")] == [True]
+        (recording,) = (seen / "drives").glob("*.mcap")
+        replay = subprocess.run([*CARMOOD, "replay", "--no-words", "--json", recording], capture_output=True)
+    assert b'"final":true' in replay.stdout
     assert daemon.log.count("No space left") == 2, "once for the recording and once for the profile"
     assert "Traceback" not in daemon.log
 

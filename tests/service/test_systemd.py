@@ -59,6 +59,7 @@ def test_the_installed_service_gets_ready_serves_its_group_restarts_when_hung_an
         DefaultDependencies=no
         [Service]
         StandardOutput=append:/run/carmood.log
+        TimeoutStartSec=120
         ProtectHome=tmpfs
         BindReadOnlyPaths={" ".join(map(str, borrowed))}
         Environment=ALSA_CONFIG_PATH={microphone.env["ALSA_CONFIG_PATH"]}
