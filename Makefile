@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check bundle commercial-bundle benchmark
+.PHONY: demo test check bundle commercial-bundle references benchmark
 
 demo: $(VENV)/installed
 	$(BIN)/carmood demo
@@ -20,6 +20,10 @@ bundle: $(VENV)/installed-finetune
 
 commercial-bundle: $(VENV)/installed-finetune
 	$(BIN)/carmood train --recipe configs/commercial_bundle.toml --out build/commercial_bundle
+
+references: $(VENV)/installed $(VENV)/vosk-model
+	$(BIN)/carmood replay carmood/drives/synthetic_drive.opus --vosk-model $(VENV)/vosk-model \
+		--against tests/drives/references --update
 
 benchmark: $(VENV)/installed-benchmark $(VENV)/vosk-model
 	$(BIN)/python -m tools.benchmark data --vosk-model $(VENV)/vosk-model

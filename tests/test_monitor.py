@@ -1,0 +1,172 @@
+import subprocess
+import sys
+
+import msgspec
+import numpy as np
+import pytest
+
+from carmood.driver.baseline import Baseline
+from carmood.emotions import EMOTIONS
+from carmood.errors import CarmoodError
+from carmood.events import Gap, Hold, Release, Reset, Words
+from carmood.messages import TOPICS, Estimate, State
+from carmood.monitor import Monitor
+from carmood.sound import RATE
+from carmood.training import noise
+
+ANGRY_WORDS = tuple(0.94 if name == "anger" else 0.01 for name in EMOTIONS)
+
+
+@pytest.fixture(scope="module")
+def talk(speech):
+    return speech[: 14 * RATE]
+
+
+def run(monitor, *items):
+    messages = []
+    for item in items:
+        messages += monitor.push(item) if isinstance(item, np.ndarray) else monitor.handle(item)
+    return messages + monitor.finish()
+
+
+def finals(messages):
+    return [each for each in messages if isinstance(each, Estimate) and each.final]
+
+
+def states(messages):
+    return [each for each in messages if isinstance(each, State)]
+
+
+@pytest.fixture(scope="module")
+def plain(bundle, talk):
+    return run(Monitor(bundle), talk)
+
+
+@pytest.fixture(scope="module")
+def mid_utterance(plain):
+    return int((finals(plain)[0].start + 1.2) * RATE)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_chunking_of_audio_and_events_gives_the_same_messages(bundle, talk, seed):
+    rng = np.random.default_rng(seed)
+    stretches = np.split(talk, np.sort(rng.integers(len(talk), size=4)))
+    events = [[Gap(0.3), Hold(0.7), Release(), Reset()][index] for index in rng.permutation(4)]
+    whole, chunked = [], []
+    for stretch, event in zip(stretches, [*events, Release()], strict=True):
+        whole += [stretch, event]
+        chunked += [*np.split(stretch, np.sort(rng.integers(len(stretch) + 1, size=200))), event]
+    expected = run(Monitor(bundle, baseline=Baseline(bundle)), *whole)
+    assert finals(expected)
+    assert run(Monitor(bundle, baseline=Baseline(bundle)), *chunked) == expected
+
+
+def test_each_utterance_gets_early_estimates_and_one_final(plain):
+    numbers = [each.utterance for each in finals(plain)]
+    assert len(numbers) >= 2
+    assert numbers == sorted({each.utterance for each in plain if isinstance(each, Estimate)})
+    first = next(each for each in plain if isinstance(each, Estimate))
+    assert (first.final, first.words) == (False, "pending")
+    assert first.t - first.start <= 1.2
+    for final in finals(plain):
+        assert final.t - final.end <= 0.2
+        assert sum(final.probabilities.values()) == pytest.approx(1, abs=1e-4)
+        assert (final.emotion is None) == (final.reason is not None)
+
+
+def test_messages_are_numbered_by_topic_and_state_comes_twice_a_second(plain):
+    for topic in TOPICS:
+        numbers = [each.seq for each in plain if each.topic == topic]
+        assert numbers == list(range(len(numbers)))
+    assert [each.t for each in states(plain)[:-1]] == [step / 2 for step in range(1, 29)]
+    assert (states(plain)[0].status, states(plain)[-1].status) == ("no_evidence", "stopping")
+
+
+def test_early_estimates_do_not_change_the_finals(bundle, talk, plain):
+    monitor = Monitor(bundle)
+    monitor.early_estimates = False
+    for alone, usual in zip(finals(run(monitor, talk)), finals(plain), strict=True):
+        assert alone.probabilities == pytest.approx(usual.probabilities, abs=1e-4)
+
+
+@pytest.mark.parametrize("gain_db", [-18, 12])
+def test_gain_changes_neither_cuts_nor_probabilities(bundle, talk, plain, gain_db):
+    louder = finals(run(Monitor(bundle), talk * np.float32(10 ** (gain_db / 20))))
+    for changed, usual in zip(louder, finals(plain), strict=True):
+        assert (changed.start, changed.end) == (usual.start, usual.end)
+        assert changed.probabilities == pytest.approx(usual.probabilities, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "kind", [noise.road, noise.engine, noise.wind, noise.fan, noise.rain, noise.wipers, noise.music]
+)
+def test_synthetic_noise_gives_no_estimate_and_no_valid_state(bundle, kind):
+    sound = kind(np.random.default_rng(2027), 8 * RATE)
+    messages = run(Monitor(bundle), (0.05 * sound / noise.rms(sound)).astype(np.float32), np.zeros(RATE, np.float32))
+    assert {(type(each), each.valid) for each in messages} == {(State, False)}
+
+
+def test_held_audio_is_not_heard_and_a_hold_expires(bundle, talk):
+    messages = run(Monitor(bundle), Hold(14), talk, talk)
+    assert {each.status for each in states(messages) if each.t < 14} == {"held"}
+    assert min(each.start for each in finals(messages)) >= 14
+
+
+def test_a_gap_ends_the_utterance_and_counts_as_time(bundle, talk, mid_utterance):
+    messages = run(Monitor(bundle), talk[:mid_utterance], Gap(40.0, "suspend"))
+    (final,) = finals(messages)
+    assert final.t == pytest.approx(mid_utterance / RATE, abs=0.02)
+    (after,) = [each for each in states(messages)[:-1] if each.t > final.t]
+    assert (after.status, after.t) == ("stale", pytest.approx(mid_utterance / RATE + 40))
+
+
+@pytest.mark.parametrize("event", [Reset(), Gap(3600.0, "suspend")])
+def test_a_reset_or_a_long_gap_forgets_the_evidence(bundle, talk, event):
+    monitor = Monitor(bundle)
+    assert states(monitor.push(talk))[-1].valid
+    state = states(monitor.handle(event))[-1]
+    assert (state.status, state.age_s) == ("no_evidence", None)
+
+
+def test_a_words_event_moves_its_utterance(bundle, talk, plain, mid_utterance):
+    final = finals(run(Monitor(bundle), talk[:mid_utterance], Words(0, "heard", ANGRY_WORDS), talk[mid_utterance:]))[0]
+    assert final.words == "heard"
+    assert final.probabilities["anger"] > finals(plain)[0].probabilities["anger"] + 0.05
+
+
+def test_a_monologue_is_cut_within_six_seconds(bundle, talk, plain):
+    first = finals(plain)[0]
+    endless = np.tile(talk[int((first.start + 0.25) * RATE) : int((first.end - 0.25) * RATE)], 12)
+    lengths = [each.end - each.start for each in finals(run(Monitor(bundle), endless))]
+    assert 4 < max(lengths) <= 6.001
+    assert sum(lengths) > 0.9 * len(endless) / RATE
+
+
+def test_clipped_and_short_speech_is_unsure_with_its_reason(bundle, talk, plain):
+    assert {each.reason for each in finals(run(Monitor(bundle), np.clip(talk * 40, -1, 1)))} == {"clipped"}
+    (short,) = finals(run(Monitor(bundle), talk[: int((finals(plain)[0].start + 0.66) * RATE)]))
+    assert (short.emotion, short.reason) == (None, "too_short")
+
+
+@pytest.mark.parametrize("event", [Gap(-1.0), Gap(float("nan")), Hold(float("inf"))])
+def test_impossible_durations_are_refused(bundle, event):
+    with pytest.raises(CarmoodError, match="finite number of seconds"):
+        Monitor(bundle).handle(event)
+
+
+def test_the_car_needs_neither_torch_nor_scikit_learn_nor_parselmouth(talk, tmp_path):
+    np.save(tmp_path / "talk.npy", talk)
+    program = """
+import os, sys, msgspec, numpy
+sys.modules.update(torch=None, sklearn=None, parselmouth=None)
+from carmood.bundle import load_bundle
+from carmood.monitor import Monitor
+monitor = Monitor(load_bundle())
+votes = [sorted(each.experts) for each in monitor.push(numpy.load("talk.npy")) if each.topic == "emotion.estimate"]
+print(msgspec.json.encode([monitor.absent_experts, votes[0], os.environ["ORT_DISABLE_TELEMETRY"]]).decode())
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True)
+    absent, votes, telemetry_off = msgspec.json.decode(done.stdout)
+    assert (absent, telemetry_off) == (["prosody_ubm"], "1")
+    assert {"encoder", "cepstral_gmm", "voice"} <= set(votes)
+    assert "prosody_ubm" not in votes

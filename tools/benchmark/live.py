@@ -1,0 +1,116 @@
+"""The daemon on a virtual microphone: CPU, latency, memory and start-up."""
+
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from statistics import median
+
+import numpy as np
+
+from carmood.messages import Estimate, Health, State
+from carmood.sound import RATE
+from tools.benchmark.material import Material
+from tools.benchmark.timing import Row, cost
+from tools.cpu_limit import cpu_seconds
+from tools.live_daemon import CARMOOD, LiveDaemon
+from tools.virtual_microphone import VirtualMicrophone
+
+IDLE_S = 40
+
+
+def rows(material: Material) -> Iterator[Row]:
+    with VirtualMicrophone() as microphone:
+        began = time.monotonic()
+        with LiveDaemon(microphone, "--vosk-model", material.vosk_model) as daemon:
+            daemon.expect(Health, recogniser="ok")
+            yield from _start_up(microphone, material, began)
+            yield _idle(microphone, daemon, material)
+            yield from _speech(microphone, daemon, material)
+            yield from _latency(microphone, daemon, material)
+        with LiveDaemon(microphone, "--no-words") as daemon:
+            daemon.expect(State)
+            _, _, megabytes = _play(microphone, daemon, material.drive(material.clips("librispeech", 4))[0])
+            yield Row("peak memory (PSS) without words", f"{megabytes:.0f} MB", target="250 MB")
+
+
+def _play(microphone: VirtualMicrophone, daemon: LiveDaemon, samples: np.ndarray) -> tuple[float, list, float]:
+    """The daemon's CPU seconds, the estimates with the times of their arrival, and its peak memory."""
+    family, estimates, peak = daemon.family(), [], 0
+    before, player = cpu_seconds(family), microphone.play(samples)
+    while player.poll() is None:
+        if isinstance(item := daemon.subscriber.receive(0.1), Estimate):
+            estimates.append((time.monotonic(), item))
+            # After a final estimate nothing else is due, so looking delays nothing.
+            if item.final:
+                peak = max(peak, sum(process.memory_full_info().pss for process in family))
+    return cpu_seconds(family) - before, estimates, peak / 1e6
+
+
+def _start_up(microphone: VirtualMicrophone, material: Material, began: float) -> Iterator[Row]:
+    yield Row("start to the first `health` with the recogniser ready", f"{time.monotonic() - began:.1f} s")
+    with VirtualMicrophone() as other:
+        began = time.monotonic()
+        with LiveDaemon(other, "--vosk-model", material.vosk_model) as daemon:
+            while "ready" not in daemon.log:
+                time.sleep(0.02)
+            yield Row("start to ready, warm cache", f"{time.monotonic() - began:.1f} s", target="3 s")
+    yield Row("`--help`", f"{median(cost('-m', 'carmood', '--help').wall_s for _ in range(5)):.2f} s", target="0.3 s")
+    microphone.hum(5)
+    times = []
+    for _ in range(5):
+        began = time.monotonic()
+        with subprocess.Popen([*CARMOOD, "listen", "--json"], env=microphone.env, stdout=subprocess.PIPE) as listen:
+            listen.stdout.readline()
+            times.append(time.monotonic() - began)
+            listen.terminate()
+    microphone.hush()
+    yield Row("`listen`, to its first message", f"{median(times):.2f} s", target="0.3 s")
+
+
+def _idle(microphone: VirtualMicrophone, daemon: LiveDaemon, material: Material) -> Row:
+    cpu_s, _, _ = _play(microphone, daemon, material.noise(IDLE_S))
+    return Row("daemon in car noise, nobody speaking", f"{100 * cpu_s / IDLE_S:.2f} % of a core", target="1.5 %")
+
+
+def _speech(microphone: VirtualMicrophone, daemon: LiveDaemon, material: Material) -> Iterator[Row]:
+    samples, _ = material.drive(material.clips("librispeech", 8), pause_s=0.2)
+    ours, estimates, _ = _play(microphone, daemon, samples)
+    peer = "-m", "tools.benchmark.vosk_alone", material.vosk_model
+    loading = cost(*peer, material.write("none.wav", samples[:0])).cpu_s
+    path, seconds = material.write("speech.wav", samples), len(samples) / RATE
+    heard = [estimate.words == "heard" for _, estimate in estimates if estimate.final]
+    measure = f"daemon during speech ({sum(heard)} of {len(heard)} finals with words)"
+    for name, pace in ("Vosk alone in real time", ["paced"]), ("Vosk alone from a file", []):
+        theirs = cost(*peer, path, *pace).cpu_s - loading
+        figures = f"{1000 * ours / seconds:.0f} ms/s", f"{name}: {1000 * theirs / seconds:.0f} ms/s"
+        yield Row(measure, *figures, f"{ours / theirs:.2f}x the CPU", "1.4x")
+
+
+def _latency(microphone: VirtualMicrophone, daemon: LiveDaemon, material: Material) -> Iterator[Row]:
+    samples, spans = material.drive([*material.clips("cremad", 26), *material.clips("commands", 14)], pause_s=1.0)
+    # A second listener on the microphone tells when each sample really came out of it.
+    command = ["pacat", "--record", "--device=cabin.monitor", "--format=s16le", "--rate=16000", "--channels=1"]
+    chunks: list[tuple[float, bytes]] = []
+    with subprocess.Popen([*command, "--latency-msec=10"], env=microphone.env, stdout=subprocess.PIPE) as witness:
+        reads = iter(lambda: witness.stdout.read(320), b"")
+        thread = threading.Thread(target=lambda: chunks.extend((time.monotonic(), chunk) for chunk in reads))
+        thread.start()
+        time.sleep(1)
+        _, estimates, megabytes = _play(microphone, daemon, samples)
+        witness.terminate()
+        thread.join()
+    recorded = b"".join(chunk for _, chunk in chunks)
+    pcm = np.rint(samples * 32768).clip(-32768, 32767).astype("<i2")
+    first, last = [], []
+    for start, end in spans:
+        # Each is looked up by its own samples, since a stalled player leaves silence between.
+        began, ended = (chunks[recorded.index(pcm[at : at + 32].tobytes()) // 320][0] for at in (start, end))
+        arrivals = [(arrived, estimate) for arrived, estimate in estimates if began < arrived < ended + 1.2]
+        first.append(arrivals[0][0] - began if arrivals else np.inf)
+        last.append(max((arrived - ended for arrived, estimate in arrivals if estimate.final), default=np.inf))
+    for measure, delays, target in ("end of speech to final", last, 400), ("start of speech to first", first, 1200):
+        middle, high = 1000 * np.percentile(delays, [50, 95], method="inverted_cdf")
+        figure = f"median {middle:.0f} ms, p95 {high:.0f} ms"
+        yield Row(f"{measure} estimate, {len(spans)} clips", figure, target=f"p95 {target} ms")
+    yield Row("peak memory (PSS) with words", f"{megabytes:.0f} MB", target="550 MB")
