@@ -2,33 +2,34 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Self
 
 import psutil
 
-SLICE_S = 0.004
+SLICE_S = 0.002
 #: carmood takes a stop of a second for a suspend.
 LONGEST_STOP_S = 0.5
+RESCAN_S = 0.3
 
 
 def cpu_seconds(processes: list[psutil.Process]) -> float:
-    """From the scheduler's count in nanoseconds, since the usual one moves in ticks of 10 ms."""
-    total = 0
+    """From each process's CPU clock (as clock_getcpuclockid names it), since /proc moves in ticks of 10 ms."""
+    total = 0.0
     for process in processes:
-        for task in Path(f"/proc/{process.pid}/task").glob("*/schedstat"):
-            with suppress(OSError, IndexError):
-                total += int(task.read_text().split()[0])
-    return total / 1e9
+        with suppress(OSError):
+            total += time.clock_gettime(~process.pid << 3 | 2)
+    return total
 
 
 class CpuLimit:
-    """`share` may be changed while it runs."""
+    """`family` lists the processes as they are now. `share` may be changed while it runs."""
 
-    def __init__(self, processes: list[psutil.Process], share: float) -> None:
+    def __init__(self, family: Callable[[], list[psutil.Process]], share: float) -> None:
         self.share = share
-        self._processes = processes
+        self._family = family
+        self._used = {process: cpu_seconds([process]) for process in family()}
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._hold)
 
@@ -41,17 +42,23 @@ class CpuLimit:
         self._thread.join()
 
     def _hold(self) -> None:
-        owed_s, used, then = 0.0, cpu_seconds(self._processes), time.monotonic()
+        owed_s, scanned = 0.0, 0.0
+        then = time.monotonic()
         while not self._done.wait(SLICE_S):
             self._each(psutil.Process.suspend)
-            spent, now = cpu_seconds(self._processes), time.monotonic()
-            # An idle spell earns at most one slice.
-            owed_s = max(owed_s + (spent - used) / self.share - (now - then), -SLICE_S / self.share)
-            used, then = spent, now
-            time.sleep(min(max(owed_s, 0), LONGEST_STOP_S))
-            self._each(psutil.Process.resume)
+            try:
+                if then > scanned + RESCAN_S:
+                    scanned, self._used = then, {each: self._used.get(each, 0.0) for each in self._family()}
+                used, now = {each: cpu_seconds([each]) for each in self._used}, time.monotonic()
+                spent_s = sum(max(used[each] - self._used[each], 0) for each in used)
+                # An idle spell earns at most one slice.
+                owed_s = max(owed_s + spent_s / self.share - (now - then), -SLICE_S / self.share)
+                self._used, then = used, now
+                time.sleep(min(max(owed_s, 0), LONGEST_STOP_S))
+            finally:
+                self._each(psutil.Process.resume)
 
-    def _each(self, action) -> None:
-        for process in self._processes:
+    def _each(self, action: Callable[[psutil.Process], None]) -> None:
+        for process in self._used:
             with suppress(psutil.NoSuchProcess):
                 action(process)

@@ -118,7 +118,7 @@ class PipedMicrophone(Microphone):
                 self.at_end()
                 break
             self._capture.callback(block, len(block) // 4, times, flags)
-            self.fed_s += BLOCK_S
+            PipedMicrophone.fed_s += BLOCK_S
         return items
 
 
@@ -127,8 +127,8 @@ def serve_pipe(vosk_model: str) -> None:
     config = Config(words=WordsSettings(vosk_model=Path(vosk_model)))
     with Publisher(config.bus, source="live") as bus, Control(bus.endpoint) as control, Analyser(config) as analyser:
         warm_up(analyser.bundle)
-        with PipedMicrophone(config.audio) as microphone:
-            daemon = Daemon(analyser, microphone, bus=(bus, control), clock=lambda: microphone.fed_s)
+        with PipedMicrophone(config.audio, clock=lambda: PipedMicrophone.fed_s) as microphone:
+            daemon = Daemon(analyser, microphone, bus=(bus, control))
             microphone.at_end = daemon.stop
             daemon.run()
 
@@ -165,7 +165,7 @@ def fast(arguments: argparse.Namespace) -> bool:
     tally.show()
     print(f"spread of the peaks after warm-up: {growth:.1%}")
     print(f"CPU: {os.times().children_user + os.times().children_system:.0f} s")
-    return daemon.returncode == 0 and growth <= MOST_GROWTH
+    return daemon.returncode == tally.health.samples_lost == 0 and growth <= MOST_GROWTH
 
 
 def live(arguments: argparse.Namespace) -> bool:

@@ -15,7 +15,6 @@ from carmood.events import Gap
 from carmood.messages import Estimate, Message
 from carmood.monitor import warm_up
 from carmood.service.bus import Publisher
-from carmood.service.clock import boottime
 from carmood.service.control import Command, Control
 from carmood.service.health import HealthReporter
 from carmood.service.shedding import Shedder
@@ -41,9 +40,8 @@ class Daemon:
         *,
         bus: tuple[Publisher, Control] | None = None,
         observe: Callable[[Message], None] | None = None,
-        clock: Callable[[], float] = boottime,
     ) -> None:
-        self._analyser, self._microphone, self._observe, self._clock = analyser, microphone, observe, clock
+        self._analyser, self._microphone, self._observe, self._clock = analyser, microphone, observe, microphone.clock
         self._publisher = bus[0] if bus else None
         self._control = bus[1] if bus else None
         self._listener = analyser.monitor.listener

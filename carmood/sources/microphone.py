@@ -3,7 +3,7 @@
 import os
 import select
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import Any, Literal, Self
 
@@ -35,8 +35,8 @@ RETRY_S = 1.0
 class Capture:
     """One opening of a device: what its capture thread shares with the reader."""
 
-    def __init__(self, wake: int) -> None:
-        self._wake = wake
+    def __init__(self, wake: int, clock: Callable[[], float]) -> None:
+        self._wake, self._clock = wake, clock
         self.ended = threading.Event()
         self.stalled = False
         self.overflows = 0
@@ -48,11 +48,11 @@ class Capture:
         self.rate = rate
         self.convert = Converter(rate, channels, channel)
         self.ring = Ring(round(RING_S * rate), channels)
-        self.last_block = boottime()
+        self.last_block = self._clock()
 
     def callback(self, block: Any, frames: int, time: Any, flags: Any) -> None:
         """PortAudio's callback."""
-        now = boottime()
+        now = self._clock()
         if self.is_current(now):
             self.ring.write(block)
             self.overflows += flags.input_overflow
@@ -75,7 +75,8 @@ class Capture:
 class Microphone:
     """Captures on PortAudio's thread, and opens the device again from another whenever it fails."""
 
-    def __init__(self, settings: AudioSettings) -> None:
+    def __init__(self, settings: AudioSettings, clock: Callable[[], float] = boottime) -> None:
+        self.clock = clock
         self.status: MicrophoneStatus = "starting"
         #: The name of the device last opened, and why the last attempt failed, if it did.
         self.device: str | None = None
@@ -97,7 +98,7 @@ class Microphone:
 
     def __enter__(self) -> Self:
         #: The time up to which the stream has been given out, as samples or as gaps.
-        self._given = self._last_read = boottime()
+        self._given = self._last_read = self.clock()
         self._opener.start()
         return self
 
@@ -134,7 +135,7 @@ class Microphone:
         """What has come since the last call, without waiting. Call it several times a second."""
         with suppress(BlockingIOError):
             os.eventfd_read(self._wake)
-        now = boottime()
+        now = self.clock()
         away_s, self._last_read = now - self._last_read, now
         if self.status == "ok" and self._reading and not self._reading.is_current(now):
             # If the reader stood still as well, the whole process did.
@@ -195,7 +196,7 @@ class Microphone:
     def _keep_open(self) -> None:
         rescan = False
         while not self._closed.is_set():
-            capture = Capture(self._wake)
+            capture = Capture(self._wake, self.clock)
             try:
                 with closing(self._open(capture, rescan)) as stream:
                     stream.start()

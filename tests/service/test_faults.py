@@ -137,16 +137,18 @@ def test_under_a_cpu_limit_work_is_shed_in_order_and_the_lag_stays_bounded(micro
     with LiveDaemon(microphone, "--vosk-model", vosk_model) as daemon:
         daemon.expect(Health, microphone="ok", recogniser="ok")
         microphone.play(talk)
-        with CpuLimit(daemon.family(), share=0.015) as limit:
-            while "audio" not in (health := daemon.expect(Health)).shed:
-                limit.share *= 0.8
+        with CpuLimit(daemon.family, share=0.025) as limit:
+            for _ in range(60):
+                if "audio" in (health := daemon.expect(Health)).shed:
+                    break
+                limit.share *= 0.6
         shed_at = daemon.expect(Health, lambda health: health.lag_s < 0.5).t
         final = daemon.expect(Estimate, lambda estimate: estimate.start > shed_at)
     reports = [item for item in daemon.heard if isinstance(item, Health)]
     order = ["early_estimates", "words", "audio"]
     assert all(each.shed == order[: len(each.shed)] and set(each.shed) <= set(each.degraded) for each in reports)
-    assert any(each.shed and not each.samples_lost for each in reports), "work goes before audio does"
-    assert health.samples_lost > 0
+    assert any(0 < len(each.shed) < 3 for each in reports), "work goes before audio does"
+    assert (health.shed, health.samples_lost > 0) == (order, True)
     assert max(each.lag_s for each in reports) < 2 * RING_S
     assert (final.final, final.words) == (True, "off")
     assert "short of CPU" in daemon.log
