@@ -14,12 +14,11 @@ from carmood.emotions import EMOTIONS, NEUTRAL
 
 #: The word scores that stand for an utterance without words.
 NO_WORDS = np.eye(len(EMOTIONS))[EMOTIONS.index(NEUTRAL)]
-#: Confidences enter as logarithms, and below this they all mean the same.
-_FLOOR = 0.003
 
 
 def fusion_inputs(voice: np.ndarray, words: np.ndarray) -> np.ndarray:
-    return np.log(np.concatenate([np.exp(voice), words], axis=-1) + _FLOOR)
+    """Plain probabilities. Given logarithms, the net tells the training texts apart by their unlikely emotions."""
+    return np.concatenate([np.exp(voice), words], axis=-1)
 
 
 def fuse(part: Part, voice: np.ndarray, words: Sequence[float] | np.ndarray | None) -> np.ndarray:

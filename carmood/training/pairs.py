@@ -15,15 +15,18 @@ from carmood.training.mlp import fit_mlp
 
 #: The share of each case. It is our assumption about talk in a car, not a measurement.
 MIX = {
-    "neutral_wording": 0.50,
+    "neutral_wording": 0.48,
     "misheard": 0.20,
     "no_words": 0.10,
     "agreement": 0.10,
     "flat_voice": 0.08,
-    "conflict": 0.02,
+    "conflict": 0.04,
 }
-#: Words with a lower score for their emotion are not plain enough to overrule a voice.
-_PLAIN = 0.6
+#: The score that words need to confirm a voice, and to overrule one. Questions and small talk often reach 0.7.
+_CONFIRMS = 0.5
+_OVERRULES = 0.85
+#: How much more a pair with such plain words counts: we take drivers to be blunter than the corpora's writers.
+_PLAIN_WEIGHT = 6.0
 
 
 class Pairs(NamedTuple):
@@ -60,7 +63,7 @@ def construct_pairs(
     class_index = np.array([classes.index(class_of[name]) if name in class_of else -1 for name in EMOTIONS])
     neutral = EMOTIONS.index(NEUTRAL)
     meant, calm = class_index[emotions], class_index[neutral]
-    plain = (class_index[scores.argmax(axis=1)] == meant) & (scores.max(axis=1) > _PLAIN)
+    support = (class_index[scores.argmax(axis=1)] == meant) * scores.max(axis=1)
     emotional = (meant >= 0) & (meant != calm)
     voiced = emotional & np.isin(meant, labels)
     text_pools = {
@@ -94,7 +97,8 @@ def construct_pairs(
         by_words = rng.random(size) < {"agreement": 1.0, "flat_voice": 1.0, "conflict": 0.5}.get(case, 0.0)
         words = np.tile(NO_WORDS, (size, 1)) if case == "no_words" else scores[texts]
         truth = np.where(by_words, meant[texts], labels[clips])
-        built.append((voice[clips], words, truth, np.full(size, case), by_words & plain[texts]))
+        told = by_words & (support[texts] > (_CONFIRMS if case == "agreement" else _OVERRULES))
+        built.append((voice[clips], words, truth, np.full(size, case), told))
     return Pairs(*(np.concatenate(column) for column in zip(*built, strict=True)))
 
 
@@ -128,4 +132,7 @@ def fit_fusion(
     )
     # Where the words do not tell, the right answer is the voice's own, which is the last output.
     targets = np.eye(len(classes) + 1)[np.where(pairs.told, pairs.labels, len(classes))]
-    return fit_mlp(fusion_inputs(pairs.voice, pairs.words), targets, hidden=100, steps=8000, decay=1e-5, seed=seed)
+    plain = np.isin(pairs.cases, ("agreement", "flat_voice", "conflict")) & (pairs.words.max(axis=1) > _OVERRULES)
+    weights = np.where(plain & (pairs.told | (pairs.cases == "conflict")), _PLAIN_WEIGHT, 1.0)
+    inputs = fusion_inputs(pairs.voice, pairs.words)
+    return fit_mlp(inputs, targets, hidden=100, weights=weights, steps=8000, decay=5e-5, seed=seed)

@@ -21,8 +21,10 @@ from carmood.words.spotter import UNKNOWN, Spotter, SuperPhrase
 #: How much a row of each corpus counts. Commands are few, and are most like what a driver says.
 CORPORA = {
     "en": {"goemotions_en": 1.0, "xed_en": 0.6, "commands_en": 5.0},
-    "de": {"brighter_de": 3.0, "xed_de": 1.0, "commands_de": 10.0},
+    "de": {"brighter_de": 3.0, "xed_de": 0.3, "commands_de": 10.0},
 }
+#: What multiplies the prior of neutral, since most talk is. The German network has little data, so it is the warier.
+_NEUTRAL_ODDS = {"en": 1.15, "de": 1.8}
 #: Super-words for each word, as in the paper. The commonest words have their own, and the rest share these clusters.
 _SUPER_WORD_SHARE = 0.189
 _CLUSTERS = 256
@@ -40,11 +42,11 @@ def fit_words(text_folder: Path, language: str) -> Part:
     lexicon, rng = read_lexicon(language), np.random.default_rng(0)
     held = rng.random(len(texts)) < 0.25
     unseen, seen = ([text for text, out in zip(texts, held, strict=True) if out == side] for side in (True, False))
-    rehearsal = BeliefNetwork(fit_network(seen, lexicon, CORPORA[language]), lexicon)
-    return fit_network(texts, lexicon, CORPORA[language]) | held_out_scores(rehearsal, unseen, rng)
+    rehearsal = BeliefNetwork(_fit_network(seen, lexicon, language), lexicon)
+    return _fit_network(texts, lexicon, language) | held_out_scores(rehearsal, unseen, rng)
 
 
-def fit_network(texts: Sequence[Text], lexicon: Lexicon, corpus_weights: dict[str, float]) -> Part:
+def _fit_network(texts: Sequence[Text], lexicon: Lexicon, language: str) -> Part:
     """With certain words the roots are a softmax of summed weights, so this is a logistic regression."""
     spotter = Spotter(lexicon)
     spotted = [spotter.spot(text.words) for text in texts]
@@ -65,12 +67,13 @@ def fit_network(texts: Sequence[Text], lexicon: Lexicon, corpus_weights: dict[st
     counts = sparse.csr_array((amounts, where), shape=(len(texts), len(phrases)))
 
     targets = np.eye(len(EMOTIONS))[[text.label for text in texts]]
-    balanced, tilt = _balance(texts, corpus_weights)
+    balanced, tilt = _balance(texts, CORPORA[language])
     shape = _weight_shape(phrases, (counts > 0).T @ (targets * balanced[:, None]))
     # Rare emotions overfit when fully weighted up, so half of the balancing is left to the prior.
     weights, bias = _regress(counts, shape, offsets, targets * (balanced / (targets @ tilt))[:, None])
     rare = set(ranked[common:])
     part = _pack(list(columns), weights, np.array([key in rare for key in columns]))
+    bias[EMOTIONS.index(NEUTRAL)] += np.log(_NEUTRAL_ODDS[language])
     return part | {"prior": np.exp(log_softmax(bias + np.log(tilt)))}
 
 

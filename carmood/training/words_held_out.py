@@ -55,5 +55,5 @@ def held_out_scores(network: BeliefNetwork, texts: Sequence[Text], rng: np.rando
 
 def _heard(word: str, rng: np.random.Generator, *, doubt: float) -> Slot:
     """`doubt` is the chance that the recogniser's hypotheses disagree about the word."""
-    confidence = rng.uniform(0.2, 0.8) if rng.random() < doubt else rng.uniform(0.85, 0.97)
+    confidence = rng.uniform(0.2, 0.8) if rng.random() < doubt else rng.uniform(0.9, 0.99)
     return [((word,), confidence), ((UNKNOWN,), 1 - confidence)]

@@ -12,10 +12,9 @@ from carmood.words.spotter import UNKNOWN
 #: Texts with their unnormalised log scores, the best first.
 Hypotheses = Sequence[tuple[str, float]]
 
-#: Fitted by `tools/measure_words.py confidences`: the scores' scale, and how often a word is right that all
+#: Chosen on dev and checked by `tools/measure_words.py confidences`: how often a word is right that all
 #: hypotheses share, when there is one hypothesis and when there are ten.
-SCORE_SCALE = 1.0
-TRUST = (0.95, 0.8)
+TRUST = (0.98, 0.84)
 #: A rival reading with less of the list behind it is not worth the work of following.
 _LEAST_SHARE = 0.1
 
@@ -26,7 +25,7 @@ def word_slots(hypotheses: Hypotheses, language: str) -> list[Slot]:
     The truth is often in none of them, the more often the longer the list. That chance goes to an unknown word.
     """
     texts = [split_words(text, language) for text, _ in hypotheses]
-    odds = [math.exp(SCORE_SCALE * (score - hypotheses[0][1])) for _, score in hypotheses]
+    odds = [math.exp(score - hypotheses[0][1]) for _, score in hypotheses]
     # Even places are the gaps around the best hypothesis' words.
     shares: list[defaultdict[tuple[str, ...], float]] = [defaultdict(float) for _ in range(2 * len(texts[0]) + 1)]
     for words, weight in zip(texts, odds, strict=True):

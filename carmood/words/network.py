@@ -76,7 +76,7 @@ class BeliefNetwork:
                     share = belief * ratio * probability
                     following[after] = following[after] + share if after in following else share
             # A common scale keeps long texts within the range of a float.
-            scale = next(iter(following.values())).sum()
+            scale = np.max(list(following.values()))
             beliefs = {context: belief / scale for context, belief in following.items()}
         roots = np.sum(
             [belief * self._step(context, (), factor, True)[1] for context, belief in beliefs.items()], axis=0

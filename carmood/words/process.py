@@ -22,9 +22,8 @@ class WorkerFault(Exception):
 
 
 class WorkerProcess:
-    def __init__(self, model: Path, hang_limit_s: float) -> None:
+    def __init__(self, model: Path) -> None:
         self.ready = False
-        self._hang_limit_s = hang_limit_s
         #: Ends sent and not yet answered.
         self._owed = 0
         #: Since when the worker has kept us waiting, if it does.
@@ -63,7 +62,7 @@ class WorkerProcess:
             self._waiting_since = (self._waiting_since or time.monotonic()) if self._owed else None
         return True
 
-    def receive(self) -> dict[int, Hypotheses]:
+    def receive(self, hang_limit_s: float) -> dict[int, Hypotheses]:
         """The answers that have come, by ticket. Raises `WorkerFault`."""
         answers = {}
         while reply := self._next_reply():
@@ -75,7 +74,7 @@ class WorkerProcess:
                 raise WorkerFault(f"cannot load its model ({content})")
             self.ready = True
             self._waiting_since = time.monotonic() if self._owed else None
-        if self.waited_s > (self._hang_limit_s if self.ready else LOAD_LIMIT_S):
+        if self.waited_s > (hang_limit_s if self.ready else LOAD_LIMIT_S):
             raise WorkerFault("hung")
         return answers
 

@@ -50,6 +50,10 @@ def _say_no_model(language: str) -> None:
     log.warning("no Vosk model, so using the voice alone; `carmood models fetch --language %s` gets one", language)
 
 
+def to_pcm(samples: np.ndarray) -> bytes:
+    return np.clip(samples * 32768.0, -32768, 32767).astype("<i2").tobytes()
+
+
 class Recogniser:
     """A `Listener`, for one thread. It keeps the utterance's audio, so that a new worker can take over midway."""
 
@@ -82,10 +86,9 @@ class Recogniser:
         return "restarting" if self._faults else "starting"
 
     def hear(self, utterance: int, samples: np.ndarray) -> None:
-        if utterance != self._utterance:
+        if utterance != self._utterance or self._ended_at is not None:
             self._begin(utterance)
-        pcm = np.clip(samples * 32768.0, -32768, 32767).astype("<i2").tobytes()
-        self._audio += pcm[: MAX_BYTES - len(self._audio)]
+        self._audio += to_pcm(samples)[: MAX_BYTES - len(self._audio)]
         self._exchange()
 
     def end(self, utterance: int) -> None:
@@ -138,9 +141,9 @@ class Recogniser:
             if self._worker is None:
                 if time.monotonic() < self._start_at:
                     return
-                self._worker = WorkerProcess(self._model, LIVE_HANG_S if self._live else REPLAY_HANG_S)
+                self._worker = WorkerProcess(self._model)
                 self._sent = 0
-            if answers := self._worker.receive():
+            if answers := self._worker.receive(LIVE_HANG_S if self._live else REPLAY_HANG_S):
                 self._faults = 0
                 self._answer = answers.get(self._ticket, self._answer)
         except (WorkerFault, OSError) as fault:
