@@ -32,7 +32,7 @@ from carmood.evaluation.conditions import UNCHANGED
 from carmood.evaluation.drives import Run, run_script, talk_hours
 from carmood.evaluation.rejudge import rejudge
 from carmood.evaluation.report import percent, table
-from carmood.evaluation.scripts import GAP_S, Script, talks, turns
+from carmood.evaluation.scripts import GAP_S, TURN, Script, talks, turns
 from carmood.messages import Estimate
 from carmood.words.settings import WordsSettings
 from tools.protocols import ALERT_KINDS, EVERYDAY, OPENING, Corpora, score_after_opening, turn_caught
@@ -42,8 +42,8 @@ TUNINGS = {
     "strength": (0.4, 0.55, 0.7, 0.85, 1.0),
     "spread": (0.5, 1.0, 2.0, 4.0),
     "gate": (1.0, 1.5, 2.0, 3.0),
-    "cut": (1.0, 2.0, 3.0),
-    "lift": (0.0, 0.5, 1.0, 2.0),
+    "cut": (1.0, 2.0, 3.0, 4.0),
+    "lift": (0.5, 1.0, 1.5, 2.0),
 }
 #: No notice lies at 1 or below, so that one utterance never raises an alert.
 FLOORS, SPANS, NOTICES = (0.15, 0.2, 0.3, 0.4, 0.5), (0.15, 0.3, 0.45), (1.05, 1.2, 1.4, 1.7, 2.2)
@@ -97,13 +97,13 @@ class Search:
             runs.append(Run(labels, rejudge(self._bundle, estimates, DriverSettings(alerts=alerts), baseline)))
         return runs
 
-    def _moods(self, emotion: str) -> list[Script]:
-        """Turns that go on for ten minutes, of which the last 14 clips are scored."""
+    def _moods(self, emotion: str, calm: int = TURN[0]) -> list[Script]:
+        """Ten minutes of an emotion after `calm` neutral clips. The last 14 clips are scored."""
         scripts = []
         for turn in turns(self._acted["cremad"], emotion)[::2]:
             own = [each for each in self._acted["cremad"] if each.speaker == turn.clips[0].speaker]
             mood = itertools.islice(itertools.cycle(each for each in own if each.emotion == emotion), MOOD_CLIPS)
-            clips = (*turn.clips[: turn.opening], *mood)
+            clips = (*turn.clips[:calm], *mood)
             scripts.append(Script(turn.name, clips, len(clips) - 14))
         return scripts
 
@@ -117,6 +117,7 @@ class Search:
             "everyday": talks(self._everyday),
             **{f"long {each}": self._moods(each) for each in ("anger", "sadness")},
         }
+        sets["long anger from the start"] = self._moods("anger", calm=0)
         alerts, classes = DriverSettings().alerts, self._bundle.classes
         return {
             name: score_after_opening(each, self.run(each, tuning, alerts), classes).uar for name, each in sets.items()

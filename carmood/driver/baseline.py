@@ -34,8 +34,8 @@ class Tuning:
     #: The squared Mahalanobis distance, per dimension, at which an utterance counts half.
     gate: float = 2.0
     #: The most that an emotion's log-odds against neutral are lowered, and raised.
-    cut: float = 2.0
-    lift: float = 0.5
+    cut: float = 3.0
+    lift: float = 1.5
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,10 @@ def rejudge(
     driver = Driver(bundle.classes, settings)
     outcome = Outcome()
     for old in estimates:
+        if old.experts.keys() == {"voice"}:
+            # No expert voted: it only takes an early estimate back, and is no evidence.
+            outcome.estimates.append(old)
+            continue
         # Votes are rounded to six places.
         voice = np.log(np.maximum(list(old.experts["voice"].values()), 5e-7))
         words = list(old.experts["words"].values()) if "words" in old.experts else None
