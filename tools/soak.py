@@ -18,7 +18,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -35,9 +34,9 @@ from carmood.service.bus import Publisher
 from carmood.service.control import Control
 from carmood.service.daemon import IDLE_S, Daemon
 from carmood.sound import RATE
-from carmood.sources.microphone import Microphone
 from carmood.sources.portaudio import BLOCK_S
 from carmood.words.settings import WordsSettings
+from tools.fed_microphone import FedMicrophone
 from tools.live_daemon import LiveDaemon
 from tools.virtual_microphone import VirtualMicrophone
 
@@ -100,25 +99,16 @@ class Tally(Counter):
         print(f"samples lost: {self.health.samples_lost}")
 
 
-class PipedMicrophone(Microphone):
-    """Standard input in the place of PortAudio. Its clock is the audio fed."""
-
-    fed_s = 0.0
-
-    def _open(self, capture, rescan):
-        capture.prepare(RATE, 1, None)
-        return SimpleNamespace(start=lambda: None, close=lambda: None)
+class PipedMicrophone(FedMicrophone):
+    """Takes the next blocks from standard input after each read, so that the loop never waits."""
 
     def read(self):
         items = super().read()
-        times, flags = SimpleNamespace(inputBufferAdcTime=0), SimpleNamespace(input_overflow=False)
-        for _ in range(int(IDLE_S / BLOCK_S) if self._capture else 0):
-            block = sys.stdin.buffer.read(4 * round(BLOCK_S * RATE))
-            if not block:
+        for _ in range(int(IDLE_S / BLOCK_S)):
+            if not (block := sys.stdin.buffer.read(4 * round(BLOCK_S * RATE))):
                 self.at_end()
                 break
-            self._capture.callback(block, len(block) // 4, times, flags)
-            PipedMicrophone.fed_s += BLOCK_S
+            self.feed(np.frombuffer(block, np.float32))
         return items
 
 
@@ -127,7 +117,7 @@ def serve_pipe(vosk_model: str) -> None:
     config = Config(words=WordsSettings(vosk_model=Path(vosk_model)))
     with Publisher(config.bus, source="live") as bus, Control(bus.endpoint) as control, Analyser(config) as analyser:
         warm_up(analyser.bundle)
-        with PipedMicrophone(config.audio, clock=lambda: PipedMicrophone.fed_s) as microphone:
+        with PipedMicrophone() as microphone:
             daemon = Daemon(analyser, microphone, bus=(bus, control))
             microphone.at_end = daemon.stop
             daemon.run()

@@ -76,6 +76,8 @@ class Microphone:
     """Captures on PortAudio's thread, and opens the device again from another whenever it fails."""
 
     def __init__(self, settings: AudioSettings, clock: Callable[[], float] = boottime) -> None:
+        if settings.channel is not None and settings.channel < 1:
+            raise CarmoodError(f"there is no channel {settings.channel}: they are counted from 1")
         self.clock = clock
         self.status: MicrophoneStatus = "starting"
         #: The name of the device last opened, and why the last attempt failed, if it did.

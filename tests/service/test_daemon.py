@@ -88,11 +88,14 @@ def test_hold_release_and_reset_reach_the_monitor(microphone, talk, jumpy, monke
     assert (absent.returncode, "no monitor is running" in absent.stderr) == (2, True)
 
 
-def test_run_records_and_prints_when_asked_and_says_once_that_it_has_no_words(microphone, tmp_path):
-    with LiveDaemon(microphone, "--record", tmp_path, "--json") as daemon:
+def test_run_records_and_prints_when_asked_and_says_that_it_lacks_vosk_and_praat(microphone, tmp_path):
+    (tmp_path / "parselmouth.py").write_text("raise ModuleNotFoundError(name='parselmouth')")
+    bare = ["env", f"PYTHONPATH={tmp_path}", f"XDG_DATA_HOME={tmp_path}"]
+    with LiveDaemon(microphone, "--record", tmp_path, "--json", under=bare) as daemon:
         health = daemon.expect(Health, microphone="ok")
         assert daemon.stop() == 0
     assert (health.recording, health.recogniser, "words" in health.degraded) == (True, "off", True)
+    assert any(name.startswith("expert:") for name in health.degraded)
     assert health in [decode(line) for line in daemon.log.splitlines() if line.startswith("{")]
     assert daemon.log.count("models fetch") == 1
     assert len(list(tmp_path.glob("*.mcap"))) == 1

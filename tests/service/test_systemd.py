@@ -49,7 +49,7 @@ def test_the_unit_is_little_exposed():
     assert float(re.search(r"Overall exposure level for carmood.service: ([\d.]+)", report.stdout)[1]) <= 2.5
 
 
-def test_the_installed_service_gets_ready_serves_its_group_restarts_when_hung_and_stops(
+def test_the_installed_service_gets_ready_hears_words_restarts_when_hung_and_stops(
     machine, microphone, talk, vosk_model
 ):
     # The machine has no network and no sound card: it borrows this Python's packages and the virtual microphone.

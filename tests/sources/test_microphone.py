@@ -12,6 +12,7 @@ from carmood.sources.microphone import RING_S, Microphone
 from carmood.sources.portaudio import Device, choose_channels, choose_device
 from tests.needs import need
 from tools import virtual_microphone
+from tools.fed_microphone import FedMicrophone
 from tools.virtual_microphone import DEVICE, VirtualMicrophone
 
 CARD = Device(0, "USB Array: Audio (hw:1,0)", 4, 48000, False)
@@ -58,50 +59,48 @@ def test_the_drivers_channel_of_a_48_khz_array_is_heard_at_16_khz(capture):
     assert spectrum[2 * 500] < 0.01 * spectrum.max()
 
 
-class Fed(Microphone):
-    """A sound server cannot be made to overflow, so here the test calls PortAudio's callback."""
-
-    def _open(self, capture, rescan):
-        capture.prepare(16000, 1, None)
-        return SimpleNamespace(start=lambda: None, close=lambda: None)
-
-    def feed(self, seconds, overflow=False, delay_s=0.0):
-        while self._capture is None:
-            time.sleep(0.01)
-        block = np.random.default_rng(0).uniform(-1.2, 1.2, round(seconds * 16000)).clip(-1, 1).astype(np.float32)
-        times = SimpleNamespace(currentTime=100 + delay_s, inputBufferAdcTime=100)
-        self._capture.callback(block.tobytes(), len(block), times, SimpleNamespace(input_overflow=overflow))
-        return self.read()
+def feed(microphone, seconds, **trouble):
+    """A sound server cannot be made to overflow, so these tests call PortAudio's callback themselves."""
+    microphone.feed(np.random.default_rng(0).uniform(-1.2, 1.2, round(seconds * 16000)).clip(-1, 1), **trouble)
+    return microphone.read()
 
 
 def test_a_full_ring_is_a_counted_gap_and_capture_goes_on():
-    with Fed(AudioSettings()) as microphone:
-        microphone.feed(0.1)
-        assert microphone.feed(RING_S + 1) == [Gap(RING_S + 1, "overrun")]
+    with FedMicrophone() as microphone:
+        feed(microphone, 0.1)
+        assert feed(microphone, RING_S + 1) == [Gap(RING_S + 1, "overrun")]
         assert microphone.samples_lost == (RING_S + 1) * 16000
-        assert [len(block) for block in microphone.feed(0.1)] == [1600]
+        assert [len(block) for block in feed(microphone, 0.1)] == [1600]
 
 
 def test_audio_that_grew_old_in_the_sound_server_is_dropped_until_it_is_fresh():
-    with Fed(AudioSettings()) as microphone:
-        microphone.feed(0.1)
+    with FedMicrophone() as microphone:
+        feed(microphone, 0.1)
         delays = [RING_S - 1, RING_S + 1, RING_S - 1, 0.0]
-        dropped = [isinstance(microphone.feed(0.1, delay_s=delay_s)[0], Gap) for delay_s in delays]
+        dropped = [isinstance(feed(microphone, 0.1, delay_s=delay_s)[0], Gap) for delay_s in delays]
     assert dropped == [False, True, True, False]
     assert microphone.samples_lost == 3200
 
 
 def test_the_devices_own_overflow_is_a_counted_gap():
-    with Fed(AudioSettings()) as microphone:
-        microphone.feed(0.04)
-        gap, block = microphone.feed(0.04, overflow=True)
+    with FedMicrophone() as microphone:
+        feed(microphone, 0.04)
+        gap, block = feed(microphone, 0.04, overflow=True)
     assert (gap.cause, len(block)) == ("overrun", 640)
     assert microphone.samples_lost == round(gap.seconds * 16000) > 0
 
 
+def test_time_away_is_one_gap_and_the_audio_from_before_it_is_dropped():
+    with FedMicrophone() as microphone:
+        feed(microphone, 0.1)
+        microphone.feed(np.linspace(0, 1, 1600))
+        microphone.now += 3600
+        assert microphone.read() == [Gap(pytest.approx(3600.1), "suspend")]
+
+
 def test_the_meter_gives_level_and_clipping_once():
-    with Fed(AudioSettings()) as microphone:
-        microphone.feed(0.5)
+    with FedMicrophone() as microphone:
+        feed(microphone, 0.5)
     assert microphone.meter.read() == (pytest.approx(-3.5, abs=0.2), pytest.approx(1 / 6, abs=0.02))
     assert microphone.meter.read() == (None, 0)
 
