@@ -1,5 +1,6 @@
 """Many drives at once, on this machine's cores or a Dask cluster. What is done is kept, so a run can resume."""
 
+import dataclasses
 import hashlib
 import logging
 import multiprocessing
@@ -21,6 +22,7 @@ from carmood.drives.outcome import Outcome, write_whole
 from carmood.drives.player import Audio, Job, Player
 from carmood.errors import CarmoodError
 from carmood.progress import progress
+from carmood.tomlfile import Settings
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +49,7 @@ def replay_fleet(
     """Each drive's result, in order. `analyser` tells which models the job uses, and is closed."""
     models = _models(analyser)
     analyser.close()
+    job = dataclasses.replace(job, config=_anchored(job.config))
     kept = _Cache(job, models)
     keys = [kept.key(path) for path in paths]
     todo = {index: Task(job, models, path.absolute()) for index, path in enumerate(paths)}
@@ -63,6 +66,13 @@ def replay_fleet(
                 advance(1)
             result = early.pop(wanted) if wanted in todo else kept.get(path, keys[wanted])
             yield result or f"{path}: its earlier result was deleted meanwhile"
+
+
+def _anchored(value: Any) -> Any:
+    """The config with absolute paths, as a cluster's workers run in other folders."""
+    if isinstance(value, Settings):
+        return type(value)(**{name: _anchored(each) for name, each in msgspec.structs.asdict(value).items()})
+    return value.absolute() if isinstance(value, Path) else value
 
 
 def _models(analyser: Analyser) -> str:
@@ -154,8 +164,7 @@ def _serve(connection: Connection) -> None:
     # The parent has said all that there is to say about the set-up; warnings about a drive still show.
     logging.basicConfig(format="carmood: %(message)s")
     logging.getLogger("carmood.words").setLevel(logging.ERROR)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
+    with suppress(EOFError, ConnectionError):
         while True:
             connection.send(replay_task(connection.recv()))
     _close_player()
@@ -196,7 +205,8 @@ def _start_worker(workers: ExitStack) -> Connection:
         signal.signal(signal.SIGINT, handler)
     theirs.close()
     workers.callback(process.join)
-    workers.callback(process.terminate)
+    # A worker holds nothing that needs saving, and its recogniser ends with it.
+    workers.callback(process.kill)
     return ours
 
 

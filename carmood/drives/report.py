@@ -24,7 +24,7 @@ from carmood.wording import COLOURS, printable
 #: Samples in each point of the level curve.
 LEVEL_STEP = RATE // 10
 QUIETEST_DB = -100
-#: About 14 MB an hour, and a browser holds the whole page in memory.
+#: About 17 MB an hour, and a browser holds the whole page in memory.
 MAX_AUDIO_HOURS = 12
 
 

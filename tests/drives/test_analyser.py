@@ -1,4 +1,7 @@
+import signal
+
 import numpy as np
+import pytest
 
 from carmood.analyser import Analyser
 from carmood.config import Config
@@ -29,6 +32,21 @@ def test_stray_nan_and_infinite_samples_do_no_harm(short):
     assert len(found) == len(clean) > 0
     for one, other in zip(clean, found, strict=True):
         np.testing.assert_allclose([*other.probabilities.values()], [*one.probabilities.values()], atol=0.1)
+
+
+def test_an_interrupt_stays_one_wherever_it_lands():
+    handler = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with Analyser(VOICE) as analyser:
+            analyser.push(silence := np.zeros(320, np.float32))
+            for _ in range(30):
+                analyser.restart()
+                with pytest.raises(KeyboardInterrupt):
+                    signal.setitimer(signal.ITIMER_VIRTUAL, 0.001)
+                    for _ in range(100_000):
+                        analyser.push(silence)
+    finally:
+        signal.signal(signal.SIGVTALRM, handler)
 
 
 def test_events_may_stand_among_the_blocks(short):

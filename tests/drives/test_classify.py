@@ -58,7 +58,9 @@ def test_a_silent_channel_or_a_pipe_changes_nothing(carmood, wav, tmp_path):
     soundfile.write(tmp_path / "stereo.wav", stereo, 16000)
     plain, beside = carmood("classify", "--no-words", wav, tmp_path / "stereo.wav").out.splitlines()
     command = [sys.executable, "-m", "carmood", "classify", "--no-words", "--raw-channels=2", "-"]
-    piped = subprocess.run(command, input=stereo.tobytes(), capture_output=True, check=True).stdout.decode()
+    piped = subprocess.run(
+        command, input=stereo.tobytes(), capture_output=True, check=True, timeout=120
+    ).stdout.decode()
     assert len({line.strip().split(": ", 1)[1] for line in (plain, beside, piped)}) == 1
 
 

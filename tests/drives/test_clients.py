@@ -3,7 +3,6 @@ import runpy
 import shutil
 import subprocess
 import sys
-import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from carmood.drives.schemas import schema_of
 from carmood.messages import TOPICS, State, decode
 from carmood.service.bus import Publisher
 from carmood.service.settings import BusSettings
+from tests.drives.processes import started
 from tests.needs import need
 
 CLIENTS = Path(__file__).parents[2] / "clients"
@@ -48,19 +48,14 @@ def subscriber(request, tmp_path):
     flags = subprocess.run(["pkg-config", "--cflags", "--libs", "libzmq", "libcjson"], capture_output=True, text=True)
     need(flags.returncode == 0, "libzmq3-dev and libcjson-dev are not installed")
     build = ["cc", "-Wall", "-Wextra", "-Werror", CLIENTS / "subscriber.c", "-o", tmp_path / "subscriber"]
-    subprocess.run([*build, *flags.stdout.split()], check=True)
+    subprocess.run([*build, *flags.stdout.split()], check=True, timeout=120)
     return [tmp_path / "subscriber"]
 
 
 @contextmanager
 def lines_of(command):
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        (watchdog := threading.Timer(120, process.kill)).start()
-        try:
-            yield (line.strip() for line in process.stdout)
-        finally:
-            watchdog.cancel()
-            process.kill()
+    with started(command, stdout=subprocess.PIPE, text=True) as process:
+        yield (line.strip() for line in process.stdout)
 
 
 def test_a_subscriber_follows_a_replay_and_then_knows_nothing(subscriber, carmood, wav, angry, endpoint):
@@ -93,7 +88,7 @@ def test_the_overlay_passes_vss_tools_and_the_mapping_fills_it(rows, tmp_path):
     )
     (tmp_path / "units.yaml").write_text(unit)
     export = [vspec, "export", "json", "--strict", "-s", "base.vspec", "-l", CLIENTS / "vss/emotion.vspec"]
-    subprocess.run([*export, "-o", "tree.json"], cwd=tmp_path, check=True)
+    subprocess.run([*export, "-o", "tree.json"], cwd=tmp_path, check=True, timeout=120)
 
     def leaves(nodes, prefix=""):
         for name, node in nodes.items():

@@ -3,11 +3,18 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 import soundfile
 from distributed import LocalCluster
+
+from carmood.config import Config
+from carmood.drives.fleet import Task, replay_task
+from carmood.drives.player import Job
+from carmood.words.settings import WordsSettings
+from tests.drives.processes import started
 
 
 @pytest.fixture
@@ -39,7 +46,8 @@ def test_a_folder_is_summed_up_and_resumed_and_a_cluster_agrees(carmood, fleet, 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another cache"))
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-        clustered = carmood(*options, "--cluster", cluster.scheduler_address)
+        monkeypatch.chdir(angry.parent)
+        clustered = carmood(*options, "--bundle", angry.name, "--cluster", cluster.scheduler_address)
         assert cluster.scheduler.n_tasks == 4
     assert clustered.rows == ran.rows
 
@@ -52,13 +60,18 @@ def test_other_settings_or_audio_are_not_taken_from_an_earlier_run(carmood, wav,
     assert (first.rows[0]["seconds"], carmood(*options, "--bundle", angry).rows[0]["seconds"]) == (16, 1)
 
 
+def test_a_worker_with_other_models_gives_no_result(wav):
+    result = replay_task(Task(Job(Config(words=WordsSettings(enabled=False))), "a Vosk model", wav))
+    assert "its worker has" in result and "Vosk model None" in result
+
+
 def workers_reading(replay, path):
     """Wait for the replay to start on a drive."""
-    deadline = time.monotonic() + 120
-    while time.monotonic() < deadline and replay.poll() is None:
+    while replay.poll() is None:
         for child in psutil.Process(replay.pid).children():
-            if str(path) in [file.path for file in child.open_files()]:
-                return child
+            with suppress(psutil.Error):
+                if str(path) in [file.path for file in child.open_files()]:
+                    return child
         time.sleep(0.05)
     pytest.fail(f"no worker opened {path}")
 
@@ -71,16 +84,14 @@ def test_a_worker_that_dies_costs_one_drive_and_ctrl_c_leaves_none(wav, tmp_path
             file.truncate(100 * 3600 * 32000)
     command = [sys.executable, "-m", "carmood", "replay", "--no-words", "--jobs=1", tmp_path]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, start_new_session=True, **pipes) as replay:
-        try:
-            workers_reading(replay, endless[0]).kill()
-            worker = workers_reading(replay, endless[1])
-        finally:
-            os.killpg(replay.pid, signal.SIGINT)
-        out, err = replay.communicate(timeout=60)
+    with started(command, **pipes) as replay:
+        workers_reading(replay, endless[0]).kill()
+        worker = workers_reading(replay, endless[1])
+        os.killpg(replay.pid, signal.SIGINT)
+        out, err = replay.communicate()
+        assert not worker.is_running()
     assert replay.returncode == 130 and "Traceback" not in err
     assert "a.wav: its worker died" in err and "drive.wav: 0:16.0" in out
-    assert not worker.is_running()
     assert len(list((tmp_path / "cache").rglob("*.json"))) == 1
 
 

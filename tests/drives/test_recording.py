@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import jsonschema
 import msgspec
@@ -24,6 +23,7 @@ from carmood.errors import CarmoodError
 from carmood.events import Gap, Hold, Release, Reset
 from carmood.messages import Alert, Estimate, decode
 from carmood.words.settings import WordsSettings
+from tests.drives.processes import started
 from tests.needs import need
 from tools import virtual_microphone
 
@@ -150,7 +150,7 @@ def test_after_kill_9_at_most_the_last_second_is_lost(tmp_path, carmood):
             analyser.push(numpy.full(320, 100, "int16"))
         os.kill(os.getpid(), 9)
     """
-    assert subprocess.run([sys.executable, "-c", script, tmp_path / "drive"]).returncode == -signal.SIGKILL
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "drive"], timeout=120).returncode == -signal.SIGKILL
     (file,) = (tmp_path / "drive").iterdir()
     assert len(audio_of(file)) >= 174 * 320 - 16000
     ran = carmood("replay", "--recorded-events", file)
@@ -216,12 +216,12 @@ def test_record_writes_the_microphone_and_health_says_so(tmp_path, short, carmoo
         microphone.play(np.tile(short, 10))
         (tmp_path / "file").touch()
         failed = subprocess.run([*command, tmp_path / "file"], env=microphone.env, capture_output=True, timeout=120)
-        with subprocess.Popen([*command, tmp_path / "drive"], env=microphone.env, stdout=subprocess.PIPE) as process:
-            deadline, rows = time.monotonic() + 120, []
-            while not (rows and rows[-1].get("final")) and time.monotonic() < deadline:
+        with started([*command, tmp_path / "drive"], env=microphone.env, stdout=subprocess.PIPE) as process:
+            rows = []
+            while not (rows and rows[-1].get("final")):
                 rows.append(json.loads(process.stdout.readline()))
             process.send_signal(signal.SIGINT)
-            process.stdout.read()
+            process.communicate()
     assert process.returncode == 0
     assert failed.returncode == 2 and b"cannot record" in failed.stderr
     assert {row["recording"] for row in rows if row["topic"] == "health"} == {True}

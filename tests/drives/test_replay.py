@@ -10,6 +10,7 @@ import zmq
 from carmood.client import Restarted, Subscriber
 from carmood.drives import SYNTHETIC_DRIVE
 from carmood.messages import Message, State
+from tests.drives.processes import started
 
 REPLAY = [sys.executable, "-m", "carmood", "replay", "--no-words"]
 
@@ -49,18 +50,15 @@ def test_a_late_subscriber_gets_every_message_of_every_file(wav, endpoint):
     command = [*REPLAY, "--json", "--bind", endpoint, wav, wav]
     with (
         wav.with_name("out").open("w+") as out,
-        subprocess.Popen(command, stdout=out, stderr=subprocess.PIPE) as replay,
+        started(command, stdout=out, stderr=subprocess.PIPE) as replay,
     ):
-        try:
-            assert b"waiting for a subscriber" in replay.stderr.readline()
-            with Subscriber(endpoint, silence_s=120) as subscriber:
-                items = []
-                while sum(isinstance(each, State) and each.status == "stopping" for each in items) < 2:
-                    items.append(item := subscriber.receive(120))
-                    assert isinstance(item, Message | Restarted)
-            assert replay.wait(60) == 0
-        finally:
-            replay.kill()
+        assert b"waiting for a subscriber" in replay.stderr.readline()
+        with Subscriber(endpoint, silence_s=120) as subscriber:
+            items = []
+            while sum(isinstance(each, State) and each.status == "stopping" for each in items) < 2:
+                items.append(item := subscriber.receive(120))
+                assert isinstance(item, Message | Restarted)
+        assert replay.wait(60) == 0
         out.seek(0)
         assert len(items) == len(out.readlines()) + 1
     assert subscriber.source == "replay"
@@ -74,15 +72,12 @@ def test_a_slow_subscriber_slows_the_replay_and_misses_nothing(wav, endpoint):
         socket.rcvhwm, socket.rcvtimeo = 1, 120_000
         socket.subscribe(b"emotion.state")
         socket.connect(endpoint)
-        with subprocess.Popen([*REPLAY, "--bind", endpoint, wav], stdout=subprocess.DEVNULL) as replay:
-            try:
-                states = [socket.recv_multipart()[1]]
-                with pytest.raises(subprocess.TimeoutExpired):
-                    replay.wait(3)
-                while b"stopping" not in states[-1]:
-                    states.append(socket.recv_multipart()[1])
-            finally:
-                replay.kill()
+        with started([*REPLAY, "--bind", endpoint, wav], stdout=subprocess.DEVNULL) as replay:
+            states = [socket.recv_multipart()[1]]
+            with pytest.raises(subprocess.TimeoutExpired):
+                replay.wait(3)
+            while b"stopping" not in states[-1]:
+                states.append(socket.recv_multipart()[1])
     assert len(states) == 3001
 
 

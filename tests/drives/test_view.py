@@ -1,7 +1,6 @@
 import os
 import pty
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 
@@ -12,6 +11,7 @@ from carmood import progress
 from carmood.cli.live import LiveView
 from carmood.cli.view import View
 from carmood.messages import ActiveAlert, Health, State
+from tests.drives.processes import started
 
 
 def state(t=1.0, valid=True):
@@ -46,7 +46,7 @@ def test_the_live_view_shows_health_and_forgets_a_state_that_went_stale():
 def on_a_terminal(arguments, *, interrupt_at=None):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "100", "LINES": "40", "PYTHONUTF8": "1"}
-    with subprocess.Popen([sys.executable, *arguments], stdout=theirs, stderr=theirs, env=environment) as process:
+    with started([sys.executable, *arguments], stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
         screen = b""
         with suppress(OSError):
@@ -55,6 +55,7 @@ def on_a_terminal(arguments, *, interrupt_at=None):
                 if interrupt_at and interrupt_at.encode() in screen:
                     process.send_signal(signal.SIGINT)
                     interrupt_at = None
+        process.wait()
     os.close(ours)
     return process.returncode, screen.decode()
 
