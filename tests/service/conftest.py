@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,16 @@ from carmood.words.settings import WordsSettings
 from tests.needs import need
 from tools import virtual_microphone
 from tools.virtual_microphone import VirtualMicrophone
+
+
+@pytest.fixture(autouse=True)
+def deadline():
+    """These tests wait for other processes, so a fault would hang them."""
+    previous = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("no end after five minutes"))
+    signal.alarm(300)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, previous)
 
 
 @pytest.fixture
