@@ -68,11 +68,10 @@ def load_bundle(folder: Path | None = None) -> Bundle:
         manifest = msgspec.json.decode(text, type=Manifest)
         for file, checksum in manifest.checksums.items():
             path = folder / Path(file).name
-            content = path.read_bytes()
-            if hashlib.sha256(content).hexdigest() != checksum:
-                raise CarmoodError(f"{path} is damaged: its checksum differs; copy the bundle again")
-            part = parts.setdefault(path.stem, {})
-            part.update({"onnx": np.frombuffer(content, np.uint8)} if path.suffix == ".onnx" else _arrays(content))
+            with path.open("rb") as content:
+                if hashlib.file_digest(content, "sha256").hexdigest() != checksum:
+                    raise CarmoodError(f"{path} is damaged: its checksum differs; copy the bundle again")
+            parts.setdefault(path.stem, {}).update(_arrays(path))
     except OSError as error:
         raise CarmoodError(f"{folder} is no whole bundle: cannot read {error.filename}: {error.strerror}") from error
     except (msgspec.DecodeError, ValueError) as error:
@@ -84,8 +83,11 @@ def load_bundle(folder: Path | None = None) -> Bundle:
     return Bundle(manifest, parts)
 
 
-def _arrays(content: bytes) -> Part:
-    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+def _arrays(path: Path) -> Part:
+    if path.suffix == ".onnx":
+        # Mapped and not read: onnxruntime opens the file itself, and two more copies would stay in memory.
+        return {"onnx": np.memmap(path, np.uint8, "r")}
+    with np.load(path, allow_pickle=False) as arrays:
         return dict(arrays)
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from carmood import __version__
-from carmood.errors import CarmoodError
+from carmood.errors import CarmoodError, interruptible
 
 COMMANDS = {
     "demo": "replay the built-in synthetic drive through the whole system",
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 module.add_arguments(command)
                 command.set_defaults(run=module.run)
         arguments = parser.parse_args(argv)
-        status = arguments.run(arguments) or 0
+        status = interruptible(arguments.run, arguments) or 0
         sys.stdout.flush()
         return status
     except CarmoodError as error:

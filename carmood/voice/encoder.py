@@ -50,7 +50,8 @@ class EncoderExpert(Expert):
         options.log_severity_level = 3
         # Memory plans are kept for each input length, and lengths keep changing.
         options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(part["onnx"].tobytes(), options, ["CPUExecutionProvider"])
+        model = part["onnx"].filename if isinstance(part["onnx"], np.memmap) else part["onnx"].tobytes()
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     def embed(self, features: np.ndarray) -> tuple[np.ndarray, float]:
         """The utterance as one vector, and the log-odds that it is speech at all."""
