@@ -46,13 +46,12 @@ TUNINGS = {
     "lift": (0.5, 1.0, 1.5, 2.0),
 }
 #: No notice lies at 1 or below, so that one utterance never raises an alert.
-FLOORS, SPANS, NOTICES = (0.15, 0.2, 0.3, 0.4, 0.5), (0.15, 0.3, 0.45), (1.05, 1.2, 1.4, 1.7, 2.2)
+FLOORS, SPANS, NOTICES = (0.15, 0.2, 0.3, 0.4, 0.5), (0.2, 0.3, 0.45), (1.05, 1.2, 1.4, 1.7, 2.2)
 #: What a mood that lasts this many clips (ten minutes) may lose in recall to the baseline, before that costs.
 MOOD_CLIPS, MOOD_LOSS = 150, 0.03
-#: The share of turns caught that one false alert an hour is worth: in everyday talk, and in acted neutral speech.
-EVERYDAY_COST, ACTED_COST = 0.2, 0.02
-#: The same for an alert in every turn to another emotion.
-OTHER_COST = 0.3
+#: The share of turns caught that is given up to avoid one false alert an hour in everyday talk; an alert in every
+#: drive of acted neutral speech; and an alert in every turn to another emotion.
+COSTS = (0.2, 0.7, 0.3)
 
 
 class Take(NamedTuple):
@@ -168,16 +167,14 @@ class Search:
             for rule in (present, *rules):
                 alerted = partial(self._alerted, DriverSettings(alerts=(kind,), rules={kind: asdict(rule)}))
                 caught = np.mean([turn_caught(run, kind) for run in alerted(turned[kind])])
-                false = [
-                    sum(len(run.outcome.episodes()) for run in alerted(runs)) for runs in (everyday, acted, others)
-                ]
-                rates = false[0] / talk_hours(everyday), false[1] / talk_hours(acted), false[2] / len(others)
-                worth = caught - np.dot(rates, (EVERYDAY_COST, ACTED_COST, OTHER_COST))
-                found[rule] = worth, percent(caught), f"{rates[0]:.1f}", f"{rates[1]:.1f}", percent(rates[2])
+                hourly = sum(len(run.outcome.episodes()) for run in alerted(everyday)) / talk_hours(everyday)
+                shares = [np.mean([bool(run.outcome.alerts) for run in alerted(runs)]) for runs in (acted, others)]
+                worth = caught - np.dot((hourly, *shares), COSTS)
+                found[rule] = worth, percent(caught), f"{hourly:.1f}", *map(percent, shares)
             best = sorted(rules, key=lambda rule: -found[rule][0])[:3]
             for title, rule in ("present", present), *(("best", rule) for rule in best):
                 rows.append((kind, f"{title}: {rule}", f"{found[rule][0]:.2f}", *found[rule][1:]))
-        header = ("alert", "rule", "worth", "turns caught", "false/h everyday", "false/h acted", "in other turns")
+        header = ("alert", "rule", "worth", "turns caught", "false/h everyday", "in calm drives", "in other turns")
         print(f"\n{table(header, rows)}")
 
     def _alerted(self, settings: DriverSettings, runs: Sequence[Run]) -> list[Run]:

@@ -28,11 +28,11 @@ class Tuning:
     """The constants that tools/tune_driver.py searches."""
 
     #: The share of the habit that is taken out.
-    strength: float = 0.7
+    strength: float = 0.6
     #: A factor on `between`: real cabins and microphones differ more than a corpus's speakers do.
     spread: float = 2.0
     #: The squared Mahalanobis distance, per dimension, at which an utterance counts half.
-    gate: float = 2.0
+    gate: float = 1.7
     #: The most that an emotion's log-odds against neutral are lowered, and raised.
     cut: float = 3.0
     lift: float = 1.5
