@@ -149,5 +149,5 @@ def _interruptible(step: Callable[..., list[Message]], *arguments: object) -> li
         while isinstance(cause, SystemError):
             cause = cause.__cause__
         if isinstance(cause, KeyboardInterrupt):
-            raise cause from None
+            raise KeyboardInterrupt from None
         raise
