@@ -5,7 +5,7 @@ with Analyser() as analyser:
         print(message)
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 import msgspec
@@ -18,6 +18,7 @@ from carmood.driver.baseline import Baseline
 from carmood.driver.profile import Profile
 from carmood.drives.layout import Header
 from carmood.drives.recorder import Recorder
+from carmood.errors import interruptible
 from carmood.events import Event
 from carmood.messages import Message
 from carmood.monitor import Monitor
@@ -71,18 +72,18 @@ class Analyser:
 
     def push(self, samples: np.ndarray) -> list[Message]:
         """Take the next samples, int16 or float, in blocks of any length."""
-        messages = _interruptible((self._recorder or self.monitor).push, samples)
+        messages = interruptible((self._recorder or self.monitor).push, samples)
         if self.monitor.t >= self._save_due and not self.monitor.speaking:
             self._save()
         return messages
 
     def handle(self, event: Event) -> list[Message]:
         """Take an event at the present point of the stream."""
-        return _interruptible((self._recorder or self.monitor).handle, event)
+        return interruptible((self._recorder or self.monitor).handle, event)
 
     def finish(self) -> list[Message]:
         """End the stream: the last utterance, the alerts, and the state `stopping`."""
-        return _interruptible((self._recorder or self.monitor).finish)
+        return interruptible((self._recorder or self.monitor).finish)
 
     def analyse(self, source: Iterable[np.ndarray | Event]) -> Iterator[Message]:
         """All messages of a stream of blocks and events, to its finish."""
@@ -138,16 +139,3 @@ class Analyser:
         self._save_due = self.monitor.t + SAVE_EVERY_S
         if self._save_profile and self.profile and self.monitor.baseline:
             self.profile.save(self.monitor.baseline)
-
-
-def _interruptible(step: Callable[..., list[Message]], *arguments: object) -> list[Message]:
-    """Numba wraps a Ctrl-C that lands in a kernel in one SystemError for each array that the kernel returns."""
-    try:
-        return step(*arguments)
-    except SystemError as error:
-        cause = error.__cause__
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if isinstance(cause, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
-        raise
