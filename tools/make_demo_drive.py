@@ -1,7 +1,7 @@
 """Make the demo's synthetic drive: a Piper voice (LJ Speech, public domain) over synthetic cabin noise.
 
     pip install piper-tts huggingface-hub
-    python tools/make_demo_drive.py carmood/drives/synthetic_drive.opus
+    python -m tools.make_demo_drive carmood/drives/synthetic_drive.opus
 
 Piper reads everything in one tone, so the emotion is in the words. Its output is random: no two runs are the same.
 """

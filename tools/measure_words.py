@@ -78,7 +78,7 @@ def measure_text(config: Config, data: Path, split: str, most: int | None) -> No
 
 def known_speech(data: Path, split: str, count: int) -> Iterator[tuple[str, str, np.ndarray]]:
     """The source's name, the text and the samples."""
-    from make_demo_drive import load_voice, say
+    from tools.make_demo_drive import load_voice, say
 
     for clip in some_clips(data, "cremad", split, count):
         yield "CREMA-D", SENTENCES[clip.path.name.split("_")[1]], read_audio(clip.path)

@@ -1,5 +1,6 @@
 """`carmood spot`: the belief network on typed text."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -31,18 +32,16 @@ def run(arguments: Namespace) -> None:
     config = read_config(arguments)
     settings = override(config.words, phrases=arguments.phrases)
     network = load_network(load_bundle(config.bundle), settings)
-    for text in [" ".join(arguments.text)] if arguments.text else _lines():
+    typed = os.fsencode(" ".join(arguments.text)).decode(errors="replace")
+    for number, text in enumerate([typed] if arguments.text else _lines(), 1):
+        if len(text) > MAX_CHARACTERS:
+            raise CarmoodError(f"line {number} has more than {MAX_CHARACTERS} characters; give one utterance a line")
+        if "\ufffd" in text or "\0" in text:
+            raise CarmoodError(f"line {number} is not UTF-8 text; give it as UTF-8")
         result = spot(network, split_words(text, settings.language))
         print(msgspec.json.encode(result).decode() if arguments.json else result, flush=True)
 
 
 def _lines() -> Iterator[str]:
     with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as lines:
-        for number, line in enumerate(iter(lambda: lines.readline(MAX_CHARACTERS + 1), ""), 1):
-            if len(line) > MAX_CHARACTERS:
-                raise CarmoodError(
-                    f"line {number} has more than {MAX_CHARACTERS} characters; give one utterance a line"
-                )
-            if "\ufffd" in line or "\0" in line:
-                raise CarmoodError(f"line {number} is not UTF-8 text; save the file as UTF-8")
-            yield line
+        yield from iter(lambda: lines.readline(MAX_CHARACTERS + 1), "")

@@ -23,8 +23,8 @@ CORPORA = {
     "en": {"goemotions_en": 1.0, "xed_en": 0.6, "commands_en": 5.0},
     "de": {"brighter_de": 3.0, "xed_de": 0.3, "commands_de": 10.0},
 }
-#: What multiplies the prior of neutral, since most talk is. The German network has little data, so it is the warier.
-_NEUTRAL_ODDS = {"en": 1.15, "de": 1.8}
+#: What multiplies the prior of neutral. The German network has little data, so it is the warier.
+_NEUTRAL_ODDS = {"en": 1.0, "de": 1.5}
 #: Super-words for each word, as in the paper. The commonest words have their own, and the rest share these clusters.
 _SUPER_WORD_SHARE = 0.189
 _CLUSTERS = 256
@@ -119,7 +119,7 @@ def _regress(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Minimise the penalised cross-entropy against weighted `targets`. Gives (phrases, 7) weights and the bias."""
     mass = targets.sum(axis=1)
-    # Dividing each parameter by the root of its rough curvature lets L-BFGS converge in a tenth of the steps.
+    # Dividing each parameter by the root of its rough curvature lets L-BFGS do with few steps.
     curvature = np.append(_PENALTY + 0.1 * (shape.power(2).T @ (counts.power(2).T @ mass)), 0.1 * mass.sum())
     step = curvature[:, None] ** -0.5
 

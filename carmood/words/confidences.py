@@ -12,7 +12,7 @@ from carmood.words.spotter import UNKNOWN
 #: Texts with their unnormalised log scores, the best first.
 Hypotheses = Sequence[tuple[str, float]]
 
-#: Chosen on dev and checked by `tools/measure_words.py confidences`: how often a word is right that all
+#: Chosen on dev and checked by `python -m tools.measure_words confidences`: how often a word is right that all
 #: hypotheses share, when there is one hypothesis and when there are ten.
 TRUST = (0.98, 0.84)
 #: A rival reading with less of the list behind it is not worth the work of following.

@@ -39,7 +39,7 @@ def length_factor(words: int) -> float:
 def listed_weights(phrase: SuperPhrase) -> np.ndarray:
     """What the phrase file alone says about a listed phrase. Denied joy is mild sadness, and other denials are calm."""
     if phrase.negated:
-        return 0.6 * _LISTED_WEIGHT * _UNIT["sadness" if phrase.emotion == "joy" else NEUTRAL]
+        return 0.45 * _LISTED_WEIGHT * _UNIT["sadness" if phrase.emotion == "joy" else NEUTRAL]
     return _LISTED_WEIGHT * _UNIT[phrase.emotion or NEUTRAL]
 
 

@@ -70,6 +70,7 @@ class Recogniser:
         self._faults = 0
         self._start_at = 0.0
         self._ticket = 0
+        self._ended_at: float | None
         self._begin(None)
         self._exchange()
 
@@ -132,7 +133,7 @@ class Recogniser:
         self._audio = bytearray()
         #: Bytes handed to the worker. It passes the audio's length with the last block.
         self._sent = 0
-        self._ended_at: float | None = None
+        self._ended_at = None
         self._answer: Hypotheses | None = None
 
     def _exchange(self) -> None:
