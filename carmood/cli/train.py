@@ -24,15 +24,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from carmood.bundle import check_destination, save_bundle
-    from carmood.training.clips import load_clips
     from carmood.training.recipe import Recipe
 
     recipe = load_toml(arguments.recipe, Recipe) if arguments.recipe else Recipe()
     if (data := arguments.data or recipe.data) is None:
         raise CarmoodError("name the recordings to train on: `carmood train DATA`, or `data` in the recipe")
     check_destination(arguments.out)
-    classes = recipe.allowed_classes
-    clips = load_clips(data, classes=classes, labels=recipe.labels, corpora=recipe.corpora, splits=("train", ""))
+    clips = recipe.clips(data)
     try:
         from carmood.training.build import build
 

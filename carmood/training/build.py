@@ -33,7 +33,7 @@ LANGUAGES = ("en", "de")
 
 def build(recipe: Recipe, clips: Sequence[Clip], cache: Path) -> Bundle:
     """Train on `clips`. Finished steps are kept in the folder `cache`, so a second call resumes."""
-    classes = _classes(recipe, clips)
+    classes = recipe.classes_of(clips)
     _check(recipe, clips)
     parts = {"detector": _detector(recipe, clips, cache), **_words(recipe, cache)}
     experts, held_out = fit_experts(recipe, clips, classes, parts["detector"], cache)
@@ -46,13 +46,6 @@ def build(recipe: Recipe, clips: Sequence[Clip], cache: Path) -> Bundle:
         licence=recipe.licence,
     )
     return Bundle(manifest, parts)
-
-
-def _classes(recipe: Recipe, clips: Sequence[Clip]) -> tuple[str, ...]:
-    present = {clip.emotion for clip in clips}
-    if len(present) < 2:
-        raise CarmoodError(f"training needs clips of two emotions at least, and all of these are {present.pop()}")
-    return recipe.classes or tuple(name for name in recipe.allowed_classes if name in present)
 
 
 def _check(recipe: Recipe, clips: Sequence[Clip]) -> None:

@@ -1,6 +1,7 @@
 """The fine-tuned encoder, as a part that runs without torch."""
 
 import logging
+import re
 import tempfile
 import warnings
 from pathlib import Path
@@ -44,7 +45,11 @@ def export(network: Network) -> Part:
             dynamo=False,
         )
         model = onnx.load(path)
-        large = [node.name for node in model.graph.node if node.op_type == "MatMul" and "/layers." in node.name]
+        large = [
+            node.name
+            for node in model.graph.node
+            if node.op_type == "MatMul" and re.search("/layers|/second/", node.name)
+        ]
         logging.disable(logging.WARNING)
         try:
             # Full 8-bit weights overflow the 16-bit sums of x86 processors without VNNI, hence the reduced range.

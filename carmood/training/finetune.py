@@ -14,12 +14,13 @@ from carmood.bundle import Part
 from carmood.errors import CarmoodError
 from carmood.progress import track
 from carmood.sources.files import read_audio
+from carmood.tomlfile import load_toml
 from carmood.training.cabin import trimmed
 from carmood.training.cache import code_digest, digest, remember, write_whole
 from carmood.training.clips import Clip
 from carmood.training.export import export
 from carmood.training.features import cabin_of
-from carmood.training.folds import row_weights
+from carmood.training.folds import data_digest, deal, row_weights
 from carmood.training.lessons import Take, batches
 from carmood.training.network import Network, Outputs
 from carmood.training.recipe import EncoderRecipe, FinetuneRecipe, Recipe
@@ -35,21 +36,11 @@ Lessons = Callable[[tuple[int, ...], bool], Iterator[tuple[Tensor, Tensor]]]
 
 
 def finetune(
-    recipe: Recipe, clips: Sequence[Clip], classes: tuple[str, ...], held_out: set[str], folder: Path, key: str
+    recipe: Recipe, clips: Sequence[Clip], classes: tuple[str, ...], held_out: set[str], folder: Path
 ) -> tuple[Part, Part]:
-    """The encoder before it heard the speakers `held_out`, and at the end. `key` stands for the data."""
+    """The encoder before it heard the speakers `held_out`, and at the end."""
     settings = recipe.finetune or FinetuneRecipe()
-    key = digest(key, recipe.shares, code_digest(batches, Network, Student))
-    lessons = _lessons(recipe, clips, classes, held_out)
-    teacher = None
-    if settings.teacher:
-        (path,) = _train(
-            settings.teacher, len(classes), lessons, None, folder / f"teacher-{digest(key, settings.teacher)}", [1.0]
-        )
-        teacher = partial(_network, settings.teacher, len(classes), path)
-    paths = _train(
-        settings, len(classes), lessons, teacher, folder / f"encoder-{digest(key, settings)}", [HELD_OUT_SHARE, 1.0]
-    )
+    paths = _weights(recipe, clips, classes, held_out, folder)
 
     def exported(path: Path) -> Part:
         return export(_network(settings, len(classes), path))
@@ -58,6 +49,35 @@ def finetune(
         remember(path.with_suffix(f".{code_digest(export)}.npz"), partial(exported, path)) for path in paths
     )
     return early, final
+
+
+def _weights(
+    recipe: Recipe, clips: Sequence[Clip], classes: tuple[str, ...], held_out: set[str], folder: Path
+) -> list[Path]:
+    settings = recipe.finetune or FinetuneRecipe()
+    key = digest(data_digest(recipe, clips, classes), recipe.shares, code_digest(batches, Network, Student))
+    lessons = _lessons(recipe, clips, classes, held_out)
+    start = _start(settings, settings.start, held_out, folder) if settings.start else None
+    teacher = None
+    if settings.teacher:
+        place = folder / f"teacher-{digest(key, settings.teacher)}"
+        (path,) = _train(settings.teacher, len(classes), lessons, place, [1.0])
+        teacher = partial(_network, settings.teacher, len(classes), path)
+    place = folder / f"encoder-{digest(key, settings, start and start.parent.name)}"
+    return _train(settings, len(classes), lessons, place, [HELD_OUT_SHARE, 1.0], teacher, start)
+
+
+def _start(settings: EncoderRecipe, path: Path, held_out: set[str], folder: Path) -> Path:
+    """Another recipe's encoder, from before its own held-out speakers joined."""
+    other = load_toml(path, Recipe)
+    shapes = {each and (each.pretrained, each.layers, each.full_rate_layers) for each in (settings, other.finetune)}
+    if len(shapes) > 1 or not other.data or not other.finetune or other.finetune.start:
+        raise CarmoodError(f"to start from {path}, it needs `data`, an encoder of the same shape, and no `start`")
+    clips = other.clips(other.data)
+    its_held_out = deal(clips, other.folds)[0]
+    if heard := held_out & {clip.group for clip in clips} - its_held_out:
+        raise CarmoodError(f"cannot start from {path}: it trains on {min(heard)}, whom this recipe holds out")
+    return _weights(other, clips, other.classes_of(clips), its_held_out, folder)[0]
 
 
 def _lessons(recipe: Recipe, clips: Sequence[Clip], classes: tuple[str, ...], held_out: set[str]) -> Lessons:
@@ -95,16 +115,20 @@ def _train(
     settings: EncoderRecipe,
     classes: int,
     lessons: Lessons,
-    load_teacher: Callable[[], Network] | None,
     folder: Path,
     shares: list[float],
+    load_teacher: Callable[[], Network] | None = None,
+    start: Path | None = None,
 ) -> list[Path]:
     """The files of the weights at each of `shares` of the run. The held-out speakers join after the first."""
-    stops = {round(share * settings.steps): folder / f"{share:.0%}.pt".replace("%", "") for share in shares}
+    stops = {round(share * settings.steps): folder / f"{100 * share:.0f}.pt" for share in shares}
     if stops[settings.steps].exists():
         return list(stops.values())
     torch.manual_seed(0)
     network = _network(settings, classes)
+    if start:
+        trunk = {name: tensor for name, tensor in torch.load(start).items() if name.startswith("whisper.")}
+        network.load_state_dict(trunk, strict=False)
     if teacher := load_teacher() if load_teacher else None:
         network.copy_head(teacher)
     student = Student(network, settings)

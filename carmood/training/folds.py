@@ -71,15 +71,16 @@ def fit_experts(
     masks = [np.isin(extracted.speakers, list(fold)) for fold in folds]
     rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
 
-    data_key = data_digest(recipe, clips, classes)
-    key = digest(data_key, part_digest(detector), sound_digest(), recipe.cabin.copies, len(folds))
+    key = digest(
+        data_digest(recipe, clips, classes), part_digest(detector), sound_digest(), recipe.cabin.copies, len(folds)
+    )
     parts, scores = {}, {}
     for expert in others:
         parts[expert.title], scores[expert.title] = _cross_fit(expert, recipe, extracted, classes, masks, cache, key)
     for expert in finetuned:
         from carmood.training.finetune import finetune
 
-        early, parts[expert.title] = finetune(recipe, clips, classes, folds[0], cache, data_key)
+        early, parts[expert.title] = finetune(recipe, clips, classes, folds[0], cache)
         examples = extracted.examples(expert_class(expert.kind).extractor, classes).select(masks[0])
         path = cache / f"encoder-scores-{digest(key, part_digest(early))}.npz"
         scores[expert.title] = remember(path, partial(_score, expert.kind, early, examples))["scores"]

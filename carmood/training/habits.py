@@ -16,7 +16,10 @@ def fit_habits(clips: Sequence[Clip], voice: np.ndarray) -> Part | None:
     for clip, row in zip(clips, voice - voice.mean(axis=1, keepdims=True), strict=True):
         if clip.emotion == NEUTRAL:
             by_speaker[clip.group].append(row)
-    speakers = [np.array(rows) for rows in by_speaker.values() if len(rows) > 1]
+    usable = {speaker: np.array(rows) for speaker, rows in by_speaker.items() if len(rows) > 1}
+    # Readers who are only ever neutral score far more neutral than anyone else, and would make all others look moody.
+    ranging = {clip.group for clip in clips if clip.emotion != NEUTRAL} & usable.keys()
+    speakers = [usable[speaker] for speaker in sorted(ranging if len(ranging) > 1 else usable)]
     if len(speakers) < 2:
         return None
     means = np.array([rows.mean(axis=0) for rows in speakers])

@@ -1,5 +1,6 @@
 """A recipe: the TOML file that says what a bundle is trained on and which experts it has."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from msgspec import Meta
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
 from carmood.tomlfile import Settings
+from carmood.training.clips import Clip, load_clips
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -58,6 +60,8 @@ class EncoderRecipe(Settings, frozen=True):
 class FinetuneRecipe(EncoderRecipe, frozen=True):
     #: A larger encoder that is fine-tuned first, and that the shipped one learns to follow.
     teacher: EncoderRecipe | None = None
+    #: Another recipe, whose encoder this one goes on from.
+    start: Path | None = None
 
 
 class Recipe(Settings, frozen=True):
@@ -102,6 +106,17 @@ class Recipe(Settings, frozen=True):
     def allowed_classes(self) -> tuple[str, ...]:
         targets = tuple(dict.fromkeys(filter(None, self.labels.values())))
         return self.classes or (EMOTIONS if set(targets) <= set(EMOTIONS) else targets)
+
+    def clips(self, data: Path) -> list[Clip]:
+        """What may be trained on: never `dev` or `test`."""
+        classes = self.allowed_classes
+        return load_clips(data, classes=classes, labels=self.labels, corpora=self.corpora, splits=("train", ""))
+
+    def classes_of(self, clips: Sequence[Clip]) -> tuple[str, ...]:
+        present = {clip.emotion for clip in clips}
+        if len(present) < 2:
+            raise CarmoodError(f"training needs clips of two emotions at least, and all of these are {present.pop()}")
+        return self.classes or tuple(name for name in self.allowed_classes if name in present)
 
 
 def matching(patterns: tuple[Path, ...]) -> list[Path]:

@@ -131,7 +131,7 @@ def test_fine_tuning_resumes_exactly_and_its_export_agrees_with_torch(torch, cli
     recipe = Recipe(finetune=FinetuneRecipe(**tiny, teacher=EncoderRecipe(**tiny)))
 
     def run(name):
-        return finetune.finetune(recipe, clips, ("anger", "sadness"), {clips[0].speaker}, tmp_path / name, "key")
+        return finetune.finetune(recipe, clips, ("anger", "sadness"), {clips[0].speaker}, tmp_path / name)
 
     early, final = run("whole")
     learn, taught_steps = student.Student.learn, []
