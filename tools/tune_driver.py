@@ -24,7 +24,7 @@ from carmood.driver.baseline import Baseline, Tuning
 from carmood.driver.settings import AlertRule, DriverSettings
 from carmood.driver.state import Driver
 from carmood.drives.labels import Label
-from carmood.drives.outcome import Outcome, write_whole
+from carmood.drives.outcome import Outcome
 from carmood.emotions import NEUTRAL
 from carmood.errors import CarmoodError
 from carmood.evaluation.bench import Bench
@@ -34,6 +34,7 @@ from carmood.evaluation.rejudge import rejudge
 from carmood.evaluation.report import percent, table
 from carmood.evaluation.scripts import GAP_S, TURN, Script, talks, turns
 from carmood.messages import Estimate
+from carmood.storage import write_whole
 from carmood.words.settings import WordsSettings
 from tools.protocols import ALERT_KINDS, EVERYDAY, OPENING, Corpora, score_after_opening, turn_caught
 

@@ -2,14 +2,13 @@
 
 import logging
 import math
-import os
-import tempfile
 from pathlib import Path
 
 import msgspec
 
 from carmood.bundle import Bundle
 from carmood.driver.baseline import MEMORY, Baseline, Habit
+from carmood.storage import replacing
 
 FORMAT = 1
 MAX_BYTES = 1 << 16
@@ -93,17 +92,5 @@ class Profile:
         """After a power cut at any point, the file is the old profile or the new one."""
         path = self.path.resolve()
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(descriptor)
-            Path(name).replace(path)
-        finally:
-            Path(name).unlink(missing_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        with replacing(path, synced=True) as file:
+            file.write(content)

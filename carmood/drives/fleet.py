@@ -18,10 +18,11 @@ import platformdirs
 
 import carmood
 from carmood.analyser import Analyser
-from carmood.drives.outcome import Outcome, write_whole
+from carmood.drives.outcome import Outcome
 from carmood.drives.player import Audio, Job, Player
 from carmood.errors import CarmoodError
 from carmood.progress import progress
+from carmood.storage import write_whole
 from carmood.tomlfile import Settings
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,5 @@
 """What a drive came to: its final estimates and alerts. It is stored as the lines that `replay --json` prints."""
 
-import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -108,16 +106,3 @@ def _read_messages(path: Path) -> Iterator[Message]:
         raise CarmoodError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except CarmoodError as error:
         raise CarmoodError(f"{path}, line {number}: {error}") from error
-
-
-def write_whole(path: Path, content: bytes, *, mode: int = 0o600) -> None:
-    """Replace the file in one step, so that an interruption leaves the old one or the new one."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".carmood-") as stage:
-            new = Path(stage, "new")
-            with os.fdopen(os.open(new, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
-                file.write(content)
-            new.replace(path)
-    except OSError as error:
-        raise CarmoodError(f"cannot write {path}: {error.strerror}") from error

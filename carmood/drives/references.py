@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from carmood.drives.compare import Comparison, compare_labels, compare_outcomes
 from carmood.drives.labels import Label, read_labels
-from carmood.drives.outcome import Outcome, read_outcome, write_whole
+from carmood.drives.outcome import Outcome, read_outcome
 from carmood.drives.player import Drive
 from carmood.drives.recording import Recording, is_recording
 from carmood.errors import CarmoodError
 from carmood.messages import Alert, Estimate, Message, State
+from carmood.storage import write_whole
 
 RESULTS_SUFFIXES = (".jsonl", ".json", ".ndjson")
 LABEL_SUFFIXES = (".csv", ".tsv", ".txt")

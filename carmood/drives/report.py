@@ -14,11 +14,12 @@ import numpy as np
 import soundfile
 
 from carmood.analyser import Analyser
-from carmood.drives.outcome import Outcome, write_whole
+from carmood.drives.outcome import Outcome
 from carmood.drives.player import Audio
 from carmood.errors import CarmoodError
 from carmood.messages import Estimate, Message, State
 from carmood.sound import RATE
+from carmood.storage import write_whole
 from carmood.wording import COLOURS, printable
 
 #: Samples in each point of the level curve.

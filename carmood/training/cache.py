@@ -2,7 +2,6 @@
 
 import hashlib
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from carmood import sound
 from carmood.bundle import Part
+from carmood.storage import replacing
 
 
 def digest(*inputs: object) -> str:
@@ -36,18 +36,11 @@ def sound_digest() -> str:
     return digest(*(path.read_bytes() for path in sorted(Path(sound.__file__).parent.glob("*.py"))))
 
 
-def write_whole(path: Path, write: Callable[[Path], None]) -> None:
-    """Let `write` make the file under another name, so that a stop never leaves half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        write(Path(scratch) / path.name)
-        (Path(scratch) / path.name).replace(path)
-
-
 def remember(path: Path, make: Callable[[], Part]) -> Part:
     """The arrays in the .npz file `path`, made first if it is not there."""
     if not path.exists():
         part = make()
-        write_whole(path, lambda scratch: np.savez(scratch, allow_pickle=False, **part))
+        with replacing(path) as file:
+            np.savez(file, allow_pickle=False, **part)
     with np.load(path) as arrays:
         return dict(arrays)

@@ -14,9 +14,10 @@ from carmood.bundle import Part
 from carmood.errors import CarmoodError
 from carmood.progress import track
 from carmood.sources.files import read_audio
+from carmood.storage import replacing
 from carmood.tomlfile import load_toml
 from carmood.training.cabin import trimmed
-from carmood.training.cache import code_digest, digest, remember, write_whole
+from carmood.training.cache import code_digest, digest, remember
 from carmood.training.clips import Clip
 from carmood.training.export import export
 from carmood.training.features import cabin_of
@@ -160,9 +161,11 @@ def _train(
             torch.manual_seed(step)
             student.learn(step, *lesson)
             if step + 1 in stops:
-                write_whole(stops[step + 1], partial(torch.save, student.average.module.state_dict()))
+                with replacing(stops[step + 1]) as file:
+                    torch.save(student.average.module.state_dict(), file)
             if step + 1 in starts:
-                write_whole(checkpoint, partial(torch.save, [step + 1, *(each.state_dict() for each in saved)]))
+                with replacing(checkpoint) as file:
+                    torch.save([step + 1, *(each.state_dict() for each in saved)], file)
     torch.set_num_threads(threads)
     checkpoint.unlink()
     return list(stops.values())
