@@ -30,7 +30,7 @@ def people(request, talk):
         return talk
     with (folder / "manifest.csv").open() as manifest:
         rows = [row for row in csv.DictReader(manifest) if (row["corpus"], row["split"]) == ("commands", "dev")]
-    clips = [soundfile.read(folder / row["path"], dtype="float32")[0] for row in rows[:12]]
+    clips = [soundfile.read(folder / row["path"], dtype="float32")[0] for row in rows[:40]]
     return np.concatenate([np.pad(clip, (0, 8000)) for clip in clips])
 
 
@@ -41,7 +41,7 @@ def test_speech_reaches_another_process_as_estimates_fused_with_vosks_words(micr
             assert decode(listen.stdout.readline()).source == "live"
             health = daemon.expect(Health, microphone="ok", recogniser="ok")
             microphone.play(people)
-            fused = daemon.expect(Estimate, final=True, words="heard")
+            fused = daemon.expect(Estimate, final=True, words="heard", within_s=180)
             assert fused in map(decode, listen.stdout)
         finally:
             listen.kill()

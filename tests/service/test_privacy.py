@@ -33,7 +33,7 @@ def test_the_daemon_connects_nowhere_writes_no_audio_and_repeats_no_word(microph
             started = len(trace.read_text().splitlines())
             microphone.play(talk)
             for _ in range(2):
-                daemon.expect(Estimate, words="heard")
+                daemon.expect(Estimate, words="heard", within_s=110)
             limits = [Path(f"/proc/{each.pid}/limits").read_text() for each in daemon.family()[1:]]
             held_open = {file.path for each in daemon.family()[1:] for file in each.open_files() if file.mode != "r"}
             daemon.family()[1].terminate()
