@@ -75,7 +75,7 @@ class Subscriber:
         self._run: str | None = None
         self._start_run()
         self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.linger = 0
+        self._socket.setsockopt(zmq.LINGER, 0)
         try:
             if key:
                 from carmood.service.keys import secure_client
@@ -83,7 +83,7 @@ class Subscriber:
                 secure_client(self._socket, Path(key))
             self._socket.subscribe(b"")
             for each in self.endpoints:
-                self._socket.ipv6 = each.host.startswith("[")
+                self._socket.setsockopt(zmq.IPV6, each.host.startswith("["))
                 self._socket.connect(str(each))
         except zmq.ZMQError as error:
             self.close()
