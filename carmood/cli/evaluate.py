@@ -77,7 +77,7 @@ def _check(arguments: Namespace) -> None:
         if picture.suffix.lower() not in PICTURE_SUFFIXES or not picture.parent.is_dir():
             raise CarmoodError(f"--picture needs a {', '.join(PICTURE_SUFFIXES)} file in a folder that exists")
         if not find_spec("matplotlib"):
-            raise CarmoodError("--picture needs the extra: pip install 'carmood[train]'")
+            raise CarmoodError("--picture needs an extra: pip install '.[train]'")
 
 
 def _condition(arguments: Namespace) -> "Condition":

@@ -216,7 +216,7 @@ def _on_cluster(todo: dict[int, Task], address: str) -> Generator[tuple[int, Res
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise CarmoodError("--cluster needs the extra: pip install 'carmood[cluster]'") from error
+        raise CarmoodError("--cluster needs an extra: pip install '.[cluster]'") from error
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -159,7 +159,7 @@ def _check_with(config: Config) -> list[Finding]:
         identity, absent, recogniser = analyser.bundle.identity, analyser.monitor.absent_experts, analyser.recogniser
     bundle = Finding("ok", "bundle", identity)
     if absent:
-        bundle = Finding("warn", "bundle", f"{identity} runs without {', '.join(absent)}; install carmood[prosody]")
+        bundle = Finding("warn", "bundle", f"{identity} runs without {', '.join(absent)}; install the `prosody` extra")
     if not config.words.enabled:
         vosk = Finding("ok", "vosk", "words are switched off")
     elif recogniser is None:

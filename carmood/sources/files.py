@@ -117,7 +117,7 @@ def _container_blocks(path: Path) -> Iterator[Block]:
     try:
         import av
     except ImportError as error:
-        raise CarmoodError("MP4, M4A and other video formats need the extra: pip install 'carmood[video]'") from error
+        raise CarmoodError("MP4, M4A and other video formats need an extra: pip install '.[video]'") from error
     try:
         # FFmpeg follows playlists whatever their suffix; the list keeps it off the network.
         with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace") as video:

@@ -75,7 +75,7 @@ def test_a_video_without_sound_or_without_the_extra_says_so(tmp_path, monkeypatc
     with pytest.raises(CarmoodError, match=r"mute\.mp4: it has no audio track"):
         read_audio(mute)
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(CarmoodError, match=r"carmood\[video\]"):
+    with pytest.raises(CarmoodError, match=r"\.\[video\]"):
         read_audio(mute)
 
 
