@@ -15,8 +15,8 @@ from typing import Any
 HEADER = struct.Struct("<IB")
 MORE, END = range(2)
 MAX_MESSAGE_BYTES = 1 << 16
-#: A recogniser caches the part of the graph that it has visited, about 100 MB in this much speech. A new one is slower.
-RECYCLE_AFTER_S = 150.0
+#: A recogniser caches the part of the graph that it has visited, about 70 MB in this much speech. A new one is slower.
+RECYCLE_AFTER_S = 100.0
 _BYTES_PER_S = 32000
 _HYPOTHESES = 10
 

@@ -91,7 +91,7 @@ def test_an_archive_cannot_write_outside_the_model(site, tmp_path):
 @pytest.mark.parametrize(
     "files", [("am/final.mdl", "conf/mfcc.conf", "conf/model.conf"), ("final.mdl", "mfcc.conf", "HCLr.fst")]
 )
-def test_the_overlay_turns_dither_off_and_leaves_the_model_alone(tmp_path, monkeypatch, files):
+def test_the_overlay_adds_our_settings_and_leaves_the_model_alone(tmp_path, monkeypatch, files):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     for name in files:
         (tmp_path / "model" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -100,6 +100,6 @@ def test_the_overlay_turns_dither_off_and_leaves_the_model_alone(tmp_path, monke
     assert [(overlay / name).read_text() for name in files] == [
         "--as=shipped",
         "--as=shipped\n--dither=0\n",
-        "--as=shipped",
+        "--as=shipped\n--beam=9\n--min-active=100\n--max-active=400\n" if ".conf" in files[2] else "--as=shipped",
     ]
     assert (tmp_path / "model" / files[1]).read_text() == "--as=shipped"
