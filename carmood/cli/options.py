@@ -35,7 +35,9 @@ def read_config(arguments: Namespace) -> Config:
         config,
         bundle=given("bundle"),
         audio=override(config.audio, device=given("device"), channel=given("channel")),
-        words=override(config.words, enabled=given("words"), language=given("language"), vosk_model=given("vosk_model")),
+        words=override(
+            config.words, enabled=given("words"), language=given("language"), vosk_model=given("vosk_model")
+        ),
         driver=override(config.driver, baseline=given("baseline"), profile=given("profile")),
     )
 

@@ -61,6 +61,7 @@ class Baseline:
         self._blank = Habit.blank(bundle)
         self._profiled = habit is not None
         self._before_reset: Habit | None = None
+        self._recent: np.ndarray
         self._start(habit or self._blank)
 
     @property

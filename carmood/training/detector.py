@@ -26,9 +26,9 @@ def scene(rng: Generator, clips: Sequence[np.ndarray], cabin: Cabin) -> tuple[np
     sound = np.zeros(SCENE, np.float32)
     speech = np.zeros(SCENE // HOP, bool)
     talk = rng.random() < 0.65
-    frame = int(rng.choice([0, rng.integers(200)]))
+    frame = int(rng.choice([0, int(rng.integers(200))]))
     while talk and frame < len(speech) - 30:
-        clip = clips[rng.integers(len(clips))]
+        clip = clips[int(rng.integers(len(clips)))]
         clip = clip[rng.integers(max(1, len(clip) - SCENE)) :][:SCENE]
         clip = stretched(clip, rng.uniform(0.88, 1.14))
         truth = speech_frames(clip)
@@ -40,7 +40,7 @@ def scene(rng: Generator, clips: Sequence[np.ndarray], cabin: Cabin) -> tuple[np
         speech[frame : frame + len(truth)] = truth
         frame += len(truth) + int(rng.integers(150))
     if rng.random() < (0.15 if talk else 0.85):
-        start = rng.choice([0, rng.integers(SCENE // 2)])
+        start = rng.choice([0, int(rng.integers(SCENE // 2))])
         sound[start:] += cabin.passing(rng, SCENE - start) * (10 ** (-rng.uniform(5, 25) / 20) if talk else 1)
     snr_db = rng.uniform(-7, 20) if rng.random() < 0.7 else rng.uniform(20, 70)
     sound = room(rng, sound) + cabin.steady(rng, SCENE) * 10 ** (-snr_db / 20)

@@ -133,7 +133,7 @@ def _train(
     if teacher := load_teacher() if load_teacher else None:
         network.copy_head(teacher)
     student = Student(network, settings)
-    saved = network, student.optimiser, student.average
+    saved: list[torch.nn.Module | torch.optim.Optimizer] = [network, student.optimiser, student.average]
     checkpoint, done = folder / "checkpoint.pt", 0
     if checkpoint.exists():
         done, *states = torch.load(checkpoint)

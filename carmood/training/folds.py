@@ -109,7 +109,8 @@ def _cross_fit(
         held = [head_scores(head, embeddings[mask]) for head, mask in zip(heads, masks, strict=True)]
         return shipped | fit_head(embeddings, examples.labels, len(classes)), np.concatenate(held)
 
-    fit = partial(fit_expert, expert.kind, seed=recipe.seed, **expert.options)
+    def fit(chosen: Examples) -> Part:
+        return fit_expert(expert.kind, chosen, seed=recipe.seed, **expert.options)
 
     def held_out(mask: np.ndarray) -> Part:
         return _score(expert.kind, fit(examples.select(~mask)), examples.select(mask))

@@ -65,8 +65,8 @@ class Whisper(nn.Module):
             ):
                 linear.load_state_dict({"weight": taps.transpose(1, 2).flatten(1), "bias": read(f"{name}.bias")})
             self.register_buffer("positions", read("embed_positions.weight")[:POSITIONS].clone())
-            self.layers = nn.ModuleList(Layer(width) for _ in range(layers))
-            for index, layer in enumerate(self.layers):
+            self.layers = nn.ModuleList(kept := [Layer(width) for _ in range(layers)])
+            for index, layer in enumerate(kept):
                 at = f"layers.{index}"
                 load(layer.attention_norm, f"{at}.self_attn_layer_norm")
                 load(layer.merge, f"{at}.self_attn.out_proj")
