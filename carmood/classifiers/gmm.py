@@ -73,7 +73,7 @@ def _terms(frames: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _exponentiate(logs: np.ndarray) -> tuple[float, float]:
+def _exponentiate(logs: np.ndarray) -> tuple[np.float32, np.float32]:
     """Replace `logs` by exp(logs - peak), and return the peak and their sum. libm's exp would not vectorise."""
     bits = logs.view(np.int32)
     # Floats are compared as integers of the same order, because a maximum that minds NaN does not vectorise either.
@@ -104,7 +104,7 @@ def _log_likelihoods(frames: np.ndarray, centre: np.ndarray, tiles: np.ndarray) 
     for mixture in range(len(tiles)):
         for group in range(len(terms)):
             for tile in range(tiles.shape[1]):
-                _multiply_tile(terms[group], tiles[mixture, tile], logs, tile * _LANES)
+                _multiply_tile(terms[group], tiles[mixture, tile], logs, tile * _LANES)  # type: ignore[call-arg]
             for row in range(min(_FRAMES, len(frames) - group * _FRAMES)):
                 peak, total = _exponentiate(logs[row])
                 result[group * _FRAMES + row, mixture] = peak + np.log(total)
@@ -119,7 +119,7 @@ def _statistics(frames: np.ndarray, centre: np.ndarray, tiles: np.ndarray, sums:
     sharing = np.empty(len(sums) + 1, np.uint32)
     for group in range(len(terms)):
         for tile in range(len(tiles)):
-            _multiply_tile(terms[group], tiles[tile], logs, tile * _LANES)
+            _multiply_tile(terms[group], tiles[tile], logs, tile * _LANES)  # type: ignore[call-arg]
         for row in range(min(_FRAMES, len(frames) - group * _FRAMES)):
             shares, term = logs[row], terms[group, row]
             total = _exponentiate(shares)[1]

@@ -101,7 +101,7 @@ class Baseline:
 
     def _start(self, habit: Habit) -> None:
         self._habit = habit if self._part is not None else self._blank
-        self._recent: np.ndarray = np.zeros(len(self._classes))
+        self._recent = np.zeros(len(self._classes))
         if self._part is not None:
             # Centring makes both covariances singular along (1, ..., 1), where nothing ever lies.
             self._within = self._part["neutral_within"] + 1e-3 * np.eye(len(self._classes))

@@ -34,7 +34,7 @@ def _period(low: np.ndarray, dips: np.ndarray) -> float:
         earlier, total = low[_LONGEST + 1 - lag :], np.float32(0)
         for i in range(FRAME // _STEP):
             total += _WEIGHTS[i] * abs(now[i] - earlier[i])
-        running += total
+        running += float(total)
         dips[lag] = (total + 1e-30) * lag / running
     deepest = dips[_SHORTEST : _LONGEST + 1].min()
     if deepest < _PERIODIC:

@@ -20,7 +20,7 @@ _DCT = (np.sqrt(2 / MEL_BANDS) * _DCT).astype(np.float32)
 
 
 @kernel
-def _log(x: float) -> float:
+def _log(x: np.float32) -> np.float32:
     """Of a positive, normal float32, to 1e-6. Unlike libm's it vectorises."""
     bits = np.float32(x).view(np.int32)
     exponent = np.int32(bits - 0x3F3504F3) >> 23

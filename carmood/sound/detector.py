@@ -48,7 +48,7 @@ def detector_inputs(mel: np.ndarray, trackers: np.ndarray) -> tuple[np.ndarray, 
             inputs[step, band] = (logs[band] - level) / 3
             inputs[step, MEL_BANDS + band] = (logs[band] - trackers[band]) / 2
         peak = level if age == 1 else max(level, peak - 0.02)
-        inputs[step, -1] = max(level - peak, -12) / 3
+        inputs[step, -1] = max(float(level - peak), -12.0) / 3
         ages[step] = age
     trackers[MEL_BANDS], trackers[MEL_BANDS + 1], trackers[MEL_BANDS + 2] = peak, age, silent
     return inputs, ages

@@ -1,6 +1,7 @@
 """How every Numba kernel is compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,4 +12,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Cached, without the GIL, and with the fast-math flags that vectorise sums but keep NaN checks."""
     flags = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=flags, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, fastmath=flags, error_model="numpy")(function)
+    # With no folder to write to, Numba refuses to cache; the kernel is then compiled at each start.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(F, compiled)

@@ -18,6 +18,7 @@ from carmood.training.cabin import Cabin
 from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember, sound_digest
 from carmood.training.clips import Clip
 from carmood.training.examples import Examples
+from carmood.training.noise import road
 from carmood.training.recipe import CabinRecipe, matching
 
 Kind = Callable[[], Extractor]
@@ -52,7 +53,8 @@ def cabin_of(recipe: CabinRecipe) -> Cabin:
 
 
 def cabin_digest(recipe: CabinRecipe) -> str:
-    return digest(files_digest(matching(recipe.steady)), files_digest(matching(recipe.passing)), code_digest(Cabin))
+    recordings = files_digest(matching(recipe.steady)), files_digest(matching(recipe.passing))
+    return digest(recordings, code_digest(Cabin, road))
 
 
 def extract(

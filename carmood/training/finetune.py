@@ -26,6 +26,7 @@ from carmood.training.lessons import Take, batches
 from carmood.training.network import Network, Outputs
 from carmood.training.recipe import EncoderRecipe, FinetuneRecipe, Recipe
 from carmood.training.student import Student, hear
+from carmood.training.whisper import Whisper
 
 #: The share of the steps taken before the held-out speakers join. A teacher never hears them.
 HELD_OUT_SHARE = 0.6
@@ -56,7 +57,7 @@ def _weights(
     recipe: Recipe, clips: Sequence[Clip], classes: tuple[str, ...], held_out: set[str], folder: Path
 ) -> list[Path]:
     settings = recipe.finetune or FinetuneRecipe()
-    key = digest(data_digest(recipe, clips, classes), recipe.shares, code_digest(batches, Network, Student))
+    key = digest(data_digest(recipe, clips, classes), recipe.shares, code_digest(batches, Whisper, Network, Student))
     lessons = _lessons(recipe, clips, classes, held_out)
     start = _start(settings, settings.start, held_out, folder) if settings.start else None
     teacher = None

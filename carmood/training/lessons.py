@@ -78,7 +78,7 @@ def batches(rng: Generator, takes: Sequence[Take], weights: np.ndarray, cabin: C
             speech = np.concatenate((speech, _cut(rng, others[rng.integers(len(others))])))
         elif draw > 1 - JOINED_SHARE - PARTIAL_SHARE:
             length = int(rng.uniform(0.6, 1.4) * RATE)
-            speech = speech[rng.choice([0, rng.integers(max(1, len(speech) - length))]) :][:length]
+            speech = speech[rng.choice([0, int(rng.integers(max(1, len(speech) - length)))]) :][:length]
         speech = np.pad(speech[:LONGEST], (0, max(0, 32 * HOP - len(speech))))
         return Framer()(speech if rng.random() < CLEAN_SHARE else cabin(rng, speech)).mel, take.label
 
