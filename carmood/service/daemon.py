@@ -1,6 +1,5 @@
 """The live loop: read the microphone, step the analyser, publish, and say how it is going."""
 
-import gc
 import logging
 import math
 import signal
@@ -17,6 +16,7 @@ from carmood.monitor import warm_up
 from carmood.service.bus import Publisher
 from carmood.service.control import Command, Control
 from carmood.service.health import HealthReporter
+from carmood.service.memory import settle
 from carmood.service.shedding import Shedder
 from carmood.service.systemd import notify
 from carmood.sources.microphone import Microphone
@@ -127,8 +127,7 @@ def serve(
             bus = publisher, stack.enter_context(Control(publisher.endpoint))
         analyser = stack.enter_context(Analyser(config, live=True))
         warm_up(analyser.bundle)
-        # Start-up leaves some hundred thousand objects for good; each full collection would walk them.
-        gc.freeze()
+        settle()
         daemon = Daemon(analyser, stack.enter_context(Microphone(config.audio)), bus=bus, observe=observe)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:
