@@ -33,6 +33,7 @@ from carmood.monitor import warm_up
 from carmood.service.bus import Publisher
 from carmood.service.control import Control
 from carmood.service.daemon import IDLE_S, Daemon
+from carmood.service.memory import settle
 from carmood.sound import RATE
 from carmood.sources.portaudio import BLOCK_S
 from carmood.words.settings import WordsSettings
@@ -117,6 +118,7 @@ def serve_pipe(vosk_model: str) -> None:
     config = Config(words=WordsSettings(vosk_model=Path(vosk_model)))
     with Publisher(config.bus, source="live") as bus, Control(bus.endpoint) as control, Analyser(config) as analyser:
         warm_up(analyser.bundle)
+        settle()
         with PipedMicrophone() as microphone:
             daemon = Daemon(analyser, microphone, bus=(bus, control))
             microphone.at_end = daemon.stop

@@ -17,9 +17,9 @@ MAX_BYTES = 500_000_000
 _TIMEOUT_S = 10.0
 #: Where the acoustic model and the feature settings lie, in Vosk's two layouts.
 _LAYOUTS = {"am/final.mdl": "conf/mfcc.conf", "final.mdl": "mfcc.conf"}
-#: Dither makes the same audio give other words. The narrower search saves two fifths of Vosk's time, and a third of the
-#: growth of its memory, for the same words.
-_OUR_SETTINGS = {"mfcc.conf": b"\n--dither=0\n", "model.conf": b"\n--beam=9\n--min-active=100\n--max-active=400\n"}
+#: Dither makes the same audio give other words. The narrower search saves three fifths of Vosk's time and slows the
+#: growth of its memory, for nearly the same words.
+_OUR_SETTINGS = {"mfcc.conf": b"\n--dither=0\n", "model.conf": b"\n--beam=8\n--min-active=10\n--max-active=400\n"}
 
 
 def models_folder() -> Path:
