@@ -14,7 +14,7 @@ from carmood.sound.utterance import Utterance
 #: Speech begins above the first probability and lasts above the second.
 BEGIN, LAST = 0.7, 0.4
 #: All in steps: speech needed to begin, audio kept before and after it, and the pause that ends it.
-ONSET, LEAD, TAIL, PAUSE = 4, 10, 4, 10
+ONSET, LEAD, TAIL, PAUSE = 4, 10, 4, 8
 #: Less speech than this is a click or a cough, and gets no estimate.
 MIN_SPEECH = 10
 #: A monologue is cut at its first dip after 4.5 s, and at 6 s in any case.
