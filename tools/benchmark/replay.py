@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from carmood.sound import RATE
 from tools.benchmark.material import Material
 from tools.benchmark.timing import Row, against, cost
@@ -11,7 +13,10 @@ def rows(material: Material) -> Iterator[Row]:
     clips = [*material.clips("librispeech", 10), *material.clips("commands", 16), *material.clips("cremad", 16)]
     samples, _ = material.drive(clips, pause_share=0.75)
     path, seconds = material.write("quarter.wav", samples), len(samples) / RATE
-    ours = cost("-m", "carmood", "replay", path, "--json", "--vosk-model", material.vosk_model)
-    peer = cost("-m", "tools.benchmark.vosk_alone", material.vosk_model, path)
+    commands = (
+        ("carmood", "replay", path, "--json", "--vosk-model", material.vosk_model),
+        ("tools.benchmark.vosk_alone", material.vosk_model, path),
+    )
+    ours, peer = np.median([[cost("-m", *command).cpu_s for command in commands] for _ in range(3)], axis=0)
     measure = f"`replay` with words, {seconds / 60:.0f} min, a quarter speech"
-    yield against(measure, ours.cpu_s, "Vosk alone", peer.cpu_s, seconds, "2x")
+    yield against(measure, ours, "Vosk alone", peer, seconds, "2x")
