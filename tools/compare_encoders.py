@@ -18,8 +18,8 @@ from carmood.evaluation.metrics import uar
 from carmood.progress import track
 from carmood.training.clips import load_clips
 from carmood.training.features import extract
+from carmood.training.learner import BFLOAT16
 from carmood.training.recipe import CabinRecipe
-from carmood.training.student import BFLOAT16
 from carmood.training.whisper import Whisper
 from carmood.voice.encoder import LogMel
 

@@ -13,8 +13,6 @@ TOKEN_WIDTH = 256
 
 
 class Outputs(NamedTuple):
-    #: (batch, frames // 4, TOKEN_WIDTH)
-    tokens: Tensor
     #: (batch, 2 * TOKEN_WIDTH): the tokens' weighted mean and deviation over time.
     embedding: Tensor
     #: Logits, (batch, classes) and (batch,).
@@ -34,11 +32,6 @@ class Network(nn.Module):
         self.emotions = nn.Linear(2 * TOKEN_WIDTH, classes)
         self.speech = nn.Linear(2 * TOKEN_WIDTH, 1)
 
-    def copy_head(self, other: "Network") -> None:
-        """Start from the layers that `other` has above its tokens."""
-        for name in ("attend", "emotions", "speech"):
-            self.get_submodule(name).load_state_dict(other.get_submodule(name).state_dict())
-
     def forward(self, log_mel: Tensor) -> Outputs:
         """log_mel (batch, frames, bands)."""
         votes = self.layer_votes.softmax(0)
@@ -53,4 +46,4 @@ class Network(nn.Module):
         variance = (attention * tokens * tokens).sum(1) - mean * mean
         embedding = torch.cat([mean, variance.clamp_min(1e-4).sqrt()], 1)
         thinned = functional.dropout(embedding, 0.1, self.training)
-        return Outputs(tokens, embedding, self.emotions(thinned).float(), self.speech(thinned)[:, 0].float())
+        return Outputs(embedding, self.emotions(thinned).float(), self.speech(thinned)[:, 0].float())

@@ -43,7 +43,7 @@ class DetectorRecipe(Settings, frozen=True):
     epochs: Count = 8
 
 
-class EncoderRecipe(Settings, frozen=True):
+class FinetuneRecipe(Settings, frozen=True):
     #: A Whisper model on Hugging Face, or a folder with its model.safetensors.
     pretrained: str = "openai/whisper-base"
     #: The layers kept, and how many of them see a token every 20 ms instead of every 40.
@@ -55,13 +55,6 @@ class EncoderRecipe(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.full_rate_layers >= self.layers:
             raise ValueError("`full_rate_layers` must be fewer than `layers`")
-
-
-class FinetuneRecipe(EncoderRecipe, frozen=True):
-    #: A larger encoder that is fine-tuned first, and that the shipped one learns to follow.
-    teacher: EncoderRecipe | None = None
-    #: Another recipe, whose encoder this one goes on from.
-    start: Path | None = None
 
 
 class Recipe(Settings, frozen=True):

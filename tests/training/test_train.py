@@ -121,32 +121,31 @@ def test_a_fitted_detector_runs_in_numba_and_finds_the_speech(torch, clips):
 
 
 def test_fine_tuning_resumes_exactly_and_its_export_agrees_with_torch(torch, clips, bundle, tmp_path, monkeypatch):
-    from carmood.training import finetune, lessons, student
-    from carmood.training.recipe import EncoderRecipe, FinetuneRecipe
+    from carmood.training import finetune, learner, lessons
+    from carmood.training.recipe import FinetuneRecipe
     from carmood.voice.encoder import EncoderExpert, head_scores, log_mel
 
-    for module, name, value in (lessons, "BATCH", 4), (lessons, "POOL", 2), (student, "HEAD_STEPS", 2):
+    for module, name, value in (lessons, "BATCH", 4), (lessons, "POOL", 2), (learner, "HEAD_STEPS", 2):
         monkeypatch.setattr(module, name, value)
-    tiny = {"pretrained": "openai/whisper-tiny", "layers": 1, "steps": 10}
-    recipe = Recipe(finetune=FinetuneRecipe(**tiny, teacher=EncoderRecipe(**tiny)))
+    recipe = Recipe(finetune=FinetuneRecipe(pretrained="openai/whisper-tiny", layers=1, steps=10))
 
     def run(name):
         return finetune.finetune(recipe, clips, ("anger", "sadness"), {clips[0].speaker}, tmp_path / name)
 
     early, final = run("whole")
-    learn, taught_steps = student.Student.learn, []
+    learn, steps = learner.Learner.learn, []
 
-    def stop_once(self, step, log_mel, labels, taught):
-        taught_steps.extend([step] if taught else [])
-        if taught_steps == list(range(9)):
+    def stop_once(self, step, log_mel, labels):
+        steps.append(step)
+        if steps == list(range(9)):
             raise KeyboardInterrupt
-        learn(self, step, log_mel, labels, taught)
+        learn(self, step, log_mel, labels)
 
-    monkeypatch.setattr(student.Student, "learn", stop_once)
+    monkeypatch.setattr(learner.Learner, "learn", stop_once)
     with pytest.raises(KeyboardInterrupt):
         run("broken")
     np.testing.assert_equal(run("broken"), (early, final))
-    assert taught_steps == [*range(9), 6, 7, 8, 9]
+    assert steps == [*range(9), 6, 7, 8, 9]
     assert not np.array_equal(early["weights"], final["weights"])
 
     network = finetune._network(recipe.finetune, 2, next((tmp_path / "whole").glob("encoder-*/100.pt")))

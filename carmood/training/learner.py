@@ -1,4 +1,4 @@
-"""One step of fine-tuning: from the labels and, where there is one, from a larger network that learnt first."""
+"""One step of fine-tuning."""
 
 import torch
 from torch import Tensor
@@ -6,27 +6,20 @@ from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from carmood.training.network import Network, Outputs
-from carmood.training.recipe import EncoderRecipe
+from carmood.training.recipe import FinetuneRecipe
 
 #: The new layers learn alone at first: their random gradients would wreck the pretrained ones.
 HEAD_STEPS, WARM_STEPS = 40, 60
 HEAD_RATE = 1.5e-3
 SMOOTHING = 0.1
-#: The teacher's share of the loss on the emotions, the temperature of its votes, and the weight of its tokens.
-TEACHER_SHARE, TEMPERATURE, TOKEN_WEIGHT = 0.6, 2.0, 1.0
 #: Other processors would emulate bfloat16, which is slower than float32.
 BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def hear(network: Network, log_mel: Tensor) -> Outputs:
-    with torch.autocast("cpu", torch.bfloat16, enabled=BFLOAT16):
-        return network(log_mel)
-
-
-class Student:
+class Learner:
     """A network, its optimiser, and the running average of its weights, which is the result."""
 
-    def __init__(self, network: Network, settings: EncoderRecipe) -> None:
+    def __init__(self, network: Network, settings: FinetuneRecipe) -> None:
         self.network, self.settings = network, settings
         head = [each for name, each in network.named_parameters() if not name.startswith("whisper.")]
         groups = [{"params": list(network.whisper.parameters())}, {"params": head}]
@@ -35,7 +28,7 @@ class Student:
         decay = max(0.0, 1 - 48 / settings.steps)
         self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
 
-    def learn(self, step: int, log_mel: Tensor, labels: Tensor, taught: Outputs | None) -> None:
+    def learn(self, step: int, log_mel: Tensor, labels: Tensor) -> None:
         """A negative label marks a sound that is no speech."""
         left = 1 - step / self.settings.steps
         warmth = min(max((step - HEAD_STEPS) / WARM_STEPS, 0), 1)
@@ -45,20 +38,17 @@ class Student:
         # A batch holds one length, and length goes with emotion, so batch statistics only set the first scales.
         self.network.balance.train(warmth == 0)
         self.optimiser.zero_grad()
-        _loss(hear(self.network, log_mel), labels, taught).backward()
+        with torch.autocast("cpu", torch.bfloat16, enabled=BFLOAT16):
+            outputs = self.network(log_mel)
+        _loss(outputs, labels).backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         self.optimiser.step()
         if step % 4 == 3:
             self.average.update_parameters(self.network)
 
 
-def _loss(outputs: Outputs, labels: Tensor, taught: Outputs | None) -> Tensor:
+def _loss(outputs: Outputs, labels: Tensor) -> Tensor:
     spoken = labels >= 0
     emotions = outputs.emotions[spoken]
     loss = functional.cross_entropy(emotions, labels[spoken], label_smoothing=SMOOTHING, reduction="sum") / len(labels)
-    if taught:
-        votes = (taught.emotions[spoken] / TEMPERATURE).softmax(1)
-        agreement = functional.cross_entropy(emotions / TEMPERATURE, votes, reduction="sum") / len(labels)
-        loss = torch.lerp(loss, TEMPERATURE**2 * agreement, TEACHER_SHARE)
-        loss = loss + TOKEN_WEIGHT * functional.mse_loss(outputs.tokens, taught.tokens) / taught.tokens.var()
     return loss + 0.5 * functional.binary_cross_entropy_with_logits(outputs.speech, spoken.float())
