@@ -12,7 +12,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Cached, without the GIL, and with the fast-math flags that vectorise sums but keep NaN checks."""
     flags = {"reassoc", "contract", "arcp", "nsz"}
-    compiled = numba.njit(nogil=True, fastmath=flags, error_model="numpy")(function)
+    # A kernel that is called, not inlined, rounds differently when freshly compiled than when read from the cache.
+    compiled = numba.njit(nogil=True, fastmath=flags, error_model="numpy", forceinline=True)(function)
     # With no folder to write to, Numba refuses to cache; the kernel is then compiled at each start.
     with suppress(RuntimeError):
         compiled.enable_caching()

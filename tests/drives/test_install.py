@@ -23,11 +23,14 @@ def test_replay_works_when_installed_from_a_wheel_and_from_git(wav, tmp_path):
             command, cwd=tmp_path, env=environment, check=True, timeout=300, stdout=subprocess.PIPE
         ).stdout
 
+    outputs = []
     for source in (*tmp_path.glob("carmood-*.whl"), f"git+{ROOT.as_uri()}"):
         shutil.rmtree(site, ignore_errors=True)
         subprocess.run([*pip, "install", *offline, "--no-compile", "--target", site, source], check=True, timeout=300)
         assert run(sys.executable, "-c", "import carmood; print(carmood.__file__)").startswith(bytes(site))
-        assert b"estimate" in run(site / "bin" / "carmood", "replay", "--no-words", wav, "--report=report.html")
+        outputs.append(run(site / "bin" / "carmood", "replay", "--no-words", "--json", wav, "--report=report.html"))
         assert "<canvas" in (tmp_path / "report.html").read_text()
         assert (site / "carmood" / "drives" / "synthetic_drive.opus").exists()
         (tmp_path / "report.html").unlink()
+    # The first compiled its kernels, and the second read them from the cache.
+    assert b"emotion.estimate" in outputs[0] and outputs[0] == outputs[1]
