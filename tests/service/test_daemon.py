@@ -35,13 +35,15 @@ def people(request, talk):
 
 
 def test_speech_reaches_another_process_as_estimates_fused_with_vosks_words(microphone, people, vosk_model):
-    with LiveDaemon(microphone, "--vosk-model", vosk_model) as daemon:
+    with LiveDaemon(microphone, "--vosk-model", vosk_model, "--no-baseline") as daemon:
         listen = subprocess.Popen([*CARMOOD, "listen", "--json"], env=microphone.env, stdout=subprocess.PIPE)
         try:
             assert decode(listen.stdout.readline()).source == "live"
             health = daemon.expect(Health, microphone="ok", recogniser="ok")
             microphone.play(people)
-            fused = daemon.expect(Estimate, final=True, words="heard", within_s=180)
+            # Neutral words may leave the voice's vote as it is, so wait for some that move it.
+            heard = iter(lambda: daemon.expect(Estimate, final=True, words="heard", within_s=60), None)
+            fused = next(each for each in heard if each.probabilities != each.experts["voice"])
             assert fused in map(decode, listen.stdout)
         finally:
             listen.kill()
@@ -52,7 +54,6 @@ def test_speech_reaches_another_process_as_estimates_fused_with_vosks_words(micr
     assert health.level_db == pytest.approx(-70, abs=4)
     assert sum(fused.experts["words"].values()) == pytest.approx(1, abs=0.01)
     assert sum(fused.probabilities.values()) == pytest.approx(1, abs=0.01)
-    assert fused.probabilities != fused.experts["voice"]
     assert "Traceback" not in daemon.log
 
 

@@ -100,6 +100,6 @@ def test_the_overlay_adds_our_settings_and_leaves_the_model_alone(tmp_path, monk
     assert [(overlay / name).read_text() for name in files] == [
         "--as=shipped",
         "--as=shipped\n--dither=0\n",
-        "--as=shipped\n--beam=9\n--min-active=100\n--max-active=400\n" if ".conf" in files[2] else "--as=shipped",
+        "--as=shipped\n--beam=8\n--min-active=10\n--max-active=400\n" if ".conf" in files[2] else "--as=shipped",
     ]
     assert (tmp_path / "model" / files[1]).read_text() == "--as=shipped"

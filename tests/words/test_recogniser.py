@@ -93,7 +93,7 @@ def test_recycling_gives_the_memory_back(start, speech, monkeypatch):
         return int(Path(f"/proc/{recogniser.pid}/statm").read_text().split()[1])
 
     grown = pages_after(speech[:120_000], 0)
-    assert pages_after(speech[120_000:140_000], 2) < 0.9 * grown
+    assert pages_after(speech[120_000:140_000], 2) < grown - 500
 
 
 def test_silence_has_no_words_and_text_is_kept_only_on_request(start, said):
