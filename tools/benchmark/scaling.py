@@ -4,6 +4,7 @@ import csv
 import itertools
 import time
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from carmood.bundle import load_bundle
@@ -58,6 +59,7 @@ def _files(material: Material) -> Iterator[Row]:
     clips = material.listed("cremad")[:400]
     sources = [material.write(f"clip{index}.wav", each) for index, each in enumerate(material.clips("cremad", 400))]
 
+    @cache
     def folder(count: int) -> Path:
         for index in range(count):
             clip = clips[index % len(clips)]
