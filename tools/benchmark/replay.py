@@ -13,10 +13,9 @@ def rows(material: Material) -> Iterator[Row]:
     clips = [*material.clips("librispeech", 10), *material.clips("commands", 16), *material.clips("cremad", 16)]
     samples, _ = material.drive(clips, pause_share=0.75)
     path, seconds = material.write("quarter.wav", samples), len(samples) / RATE
-    commands = (
-        ("carmood", "replay", path, "--json", "--vosk-model", material.vosk_model),
-        ("tools.benchmark.vosk_alone", material.vosk_model, path),
-    )
-    ours, peer = np.median([[cost("-m", *command).cpu_s for command in commands] for _ in range(3)], axis=0)
+    replay = "carmood", "replay", path, "--vosk-model", material.vosk_model
+    commands = replay, (*replay, "--json"), ("tools.benchmark.vosk_alone", material.vosk_model, path)
+    *ours, peer = np.median([[cost("-m", *command).cpu_s for command in commands] for _ in range(3)], axis=0)
     measure = f"`replay` with words, {seconds / 60:.0f} min, a quarter speech"
-    yield against(measure, ours, "Vosk alone", peer, seconds, "2x")
+    for name, cpu_s in zip((measure, "the same with `--json`, which adds early estimates"), ours, strict=True):
+        yield against(name, cpu_s, "Vosk alone", peer, seconds, "2x")
