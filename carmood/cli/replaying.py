@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Generator
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from carmood.cli.inputs import read_raw_format
 from carmood.cli.options import override, read_config
@@ -56,7 +57,7 @@ class Replay:
         # A profile named in the config is the car's; only one named on the command line is changed by a replay.
         with Player(self._job, save_profile=bool(arguments.profile), keep_text=arguments.with_words) as player:
             if arguments.with_words and not player.analyser.recogniser:
-                raise CarmoodError("--with-words needs a Vosk model; get one with `carmood models fetch`")
+                raise CarmoodError("--with-words needs words switched on, and a Vosk model (`carmood models fetch`)")
             drives = self._with_references(player)
             if self._fleet:
                 paths = [drive.path for drive in drives]
@@ -70,7 +71,7 @@ class Replay:
                     try:
                         self._conclude(player, drive, result)
                     except CarmoodError as error:
-                        self._fail(drive, error)
+                        self._fail(drive.path, error)
         if not (self._shown or self._references):
             self._tally.total()
         elif self._references and not arguments.update:
@@ -82,13 +83,16 @@ class Replay:
         """The drives worth replaying: a missing or faulty reference is told of before the long work, not after."""
         if not self._references or self._arguments.update:
             return self._drives
+        if all(map(os.path.isdir, self._arguments.files)):
+            for path in self._references.without_drive(self._drives):
+                self._fail(path, CarmoodError(f"{path}: its drive is missing; restore that, or delete this reference"))
         drives = []
         for drive in self._drives:
             try:
                 self._references.read(drive, player.analyser.bundle.classes)
                 drives.append(drive)
             except CarmoodError as error:
-                self._fail(drive, error)
+                self._fail(drive.path, error)
         return drives
 
     def _in_turn(self, player: Player, drives: list[Drive]) -> Generator[Result]:
@@ -138,8 +142,8 @@ class Replay:
         elif not self._shown:
             self._tally.summary(drive.path, result)
 
-    def _fail(self, drive: Drive, error: CarmoodError) -> None:
+    def _fail(self, path: Path, error: CarmoodError) -> None:
         log.error("%s", "\n".join(map(printable, str(error).splitlines())))
         self._status = FAILED
         if not self._shown:
-            self._tally.failure(drive.path, str(error))
+            self._tally.failure(path, str(error))

@@ -12,6 +12,7 @@ from carmood.drives.player import Drive
 from carmood.drives.recording import Recording, is_recording
 from carmood.errors import CarmoodError
 from carmood.messages import Alert, Estimate, Message, State
+from carmood.sources.files import AUDIO_SUFFIXES
 from carmood.storage import write_whole
 
 RESULTS_SUFFIXES = (".jsonl", ".json", ".ndjson")
@@ -35,7 +36,9 @@ class References:
 
     def read(self, drive: Drive, classes: Collection[str]) -> Outcome | list[Label]:
         """The drive's earlier results or labels, on the clock that its replay will have."""
-        path = self._find(drive)
+        if not (path := self._find(drive)):
+            example = self._place / f"{drive.name}.jsonl"
+            raise CarmoodError(f"{drive.path}: it has no reference, such as {example}; make one with --update")
         start = Recording(drive.path).header.start if is_recording(drive.path) else 0.0
         if is_recording(path):
             return Outcome.of(_shifted(Recording(path).messages(), 0.0 if self._recorded_events else -start))
@@ -48,20 +51,26 @@ class References:
 
     def update(self, drive: Drive, outcome: Outcome) -> Path:
         path = self._place / f"{drive.name}.jsonl" if self._is_folder else self._place
+        if self._is_folder and (present := self._find(drive)) and present.suffix in LABEL_SUFFIXES:
+            raise CarmoodError(f"{drive.path}: results would hide its labels, {present}; --update another folder")
         if path.exists() and path.stat().st_size:
             read_outcome(path)  # Only results may be replaced.
         write_whole(path, outcome.lines(), mode=0o666)
         return path
 
-    def _find(self, drive: Drive) -> Path:
+    def without_drive(self, drives: list[Drive]) -> list[Path]:
+        """What `update` wrote for drives other than these."""
+        expected = {self._place / f"{drive.name}.jsonl" for drive in drives}
+        written = (path for path in self._place.rglob("*.*.jsonl") if path not in expected)
+        return sorted(path for path in written if Path(path.stem).suffix.lower() in (*AUDIO_SUFFIXES, ".mcap"))
+
+    def _find(self, drive: Drive) -> Path | None:
         if not self._is_folder:
             return self._place
         named = self._place / drive.name
         candidates = [Path(f"{named}.jsonl"), *(named.with_suffix(each) for each in (".jsonl", *LABEL_SUFFIXES))]
         candidates += [named] * is_recording(named)
-        if not (found := next((path for path in candidates if path.is_file()), None)):
-            raise CarmoodError(f"{drive.path}: it has no reference, such as {candidates[0]}; make one with --update")
-        return found
+        return next((path for path in candidates if path.is_file()), None)
 
 
 def compare(reference: Outcome | list[Label], outcome: Outcome, drift: float) -> Comparison:

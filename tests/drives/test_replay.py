@@ -95,6 +95,17 @@ def test_references_are_updated_and_a_change_fails_past_the_tolerance(carmood, w
     assert ran.status == 1 and ran.rows[0]["differences"] and not ran.rows[-1]["total"]["passed"]
 
 
+def test_a_drive_that_has_gone_missing_fails_its_folder(carmood, wav, tmp_path):
+    (tmp_path / "other.wav").hardlink_to(wav)
+    options = ["--no-words", "--jobs=1", "--against", tmp_path / "references"]
+    assert carmood("replay", tmp_path, *options, "--update").status == 0
+    assert carmood("replay", tmp_path, *options).status == 0
+    (tmp_path / "other.wav").unlink()
+    ran = carmood("replay", tmp_path, *options)
+    assert ran.status == 2 and "other.wav.jsonl: its drive is missing" in ran.err and "FAILED" in ran.out
+    assert carmood("replay", wav, *options).status == 0
+
+
 def test_the_output_of_json_is_a_reference(carmood, wav, tmp_path):
     earlier = carmood("replay", "--no-words", "--json", wav).out
     for copies, status in [(1, 0), (2, 2), (0, 2)]:
@@ -106,6 +117,7 @@ def test_labels_beside_the_drive_are_found(carmood, wav, tmp_path, angry):
     options = ["replay", "--no-words", "--bundle", angry, wav, "--against", tmp_path]
     wav.with_suffix(".txt").write_text("0.000000\t16.000000\tangry\n")
     assert carmood(*options).status == 0
+    assert "would hide its labels" in carmood(*options, "--update").err and not list(tmp_path.glob("*.jsonl"))
     wav.with_suffix(".csv").write_text("start,end,emotion\n0,16,neutral\n")
     ran = carmood(*options)
     assert ran.status == 1 and "neutral -> anger" in ran.out and "alert added" in ran.out
