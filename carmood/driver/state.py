@@ -27,7 +27,9 @@ class Driver:
     """Accumulates evidence. It knows time only from the `t` that it is given."""
 
     def __init__(self, classes: Sequence[str], settings: DriverSettings) -> None:
-        if unknown := sorted({*settings.alerts, *settings.rules} - {*classes, *EMOTIONS}):
+        # The default kinds need not suit a user's own classes, but a kind that was asked for must.
+        asked = () if settings.alerts == DriverSettings().alerts else settings.alerts
+        if unknown := sorted({*asked, *(settings.rules.keys() - EMOTIONS)} - {*classes}):
             raise CarmoodError(f"[driver] names the alert `{unknown[0]}`, but the bundle knows {', '.join(classes)}")
         self._classes = tuple(classes)
         self._settings = settings

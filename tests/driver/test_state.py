@@ -142,7 +142,7 @@ def test_the_next_driver_inherits_nothing():
 
 
 def test_a_two_class_bundle_that_knows_nothing_raises_nothing():
-    timeline = Timeline(classes=("anger", "neutral")).says("anger", 0.5, times=100)
+    timeline = Timeline(DriverSettings(), ("anger", "neutral")).says("anger", 0.5, times=100)
     assert timeline.story == [] and timeline.state.alert_kinds == ["anger"]
 
 
@@ -190,3 +190,9 @@ def test_on_any_timeline_the_state_lists_what_the_alerts_said(seed):
             active[message.id] = message.level
         else:
             del active[message.id]
+
+
+def test_an_alert_that_was_asked_for_is_never_dropped_in_silence():
+    with pytest.raises(CarmoodError, match="names the alert `fear`"):
+        Driver(("anger", "neutral"), DriverSettings(alerts=("anger", "fear")))
+    assert Timeline(DriverSettings(), ("joy", "neutral")).says("joy").state.alert_kinds == []
