@@ -94,6 +94,7 @@ def _monitor_runs(settings: BusSettings) -> bool:
 
 
 def _check_running(health: Health) -> Iterator[Finding]:
+    yield Finding("ok", "monitor", f"it runs the bundle {health.bundle}, and its words are {health.recogniser}")
     if health.microphone == "ok":
         yield Finding("ok", "microphone", "the running monitor hears it")
         yield judge_level(health.level_db, health.clipped)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -27,9 +28,10 @@ def models_folder() -> Path:
 
 
 def find_model(language: str) -> Path | None:
-    """The fetched model for a language, if there is one."""
-    folder = models_folder() / MODELS[language]
-    return folder if os.path.isdir(folder) else None  # noqa: PTH112 (Path.is_dir raises under an unreadable home)
+    """The model for a language that this user has fetched, or else the service's installer."""
+    places = models_folder(), Path(sys.prefix, "share", "carmood", "models")
+    # Path.is_dir would raise under an unreadable home.
+    return next(filter(os.path.isdir, (place / MODELS[language] for place in places)), None)
 
 
 def check_model(folder: Path) -> Path:

@@ -39,6 +39,7 @@ def test_a_running_monitor_is_asked_and_not_disturbed(microphone, tmp_path):
         daemon.expect(Health, microphone="ok")
         findings = doctor(microphone, "--vosk-model", tmp_path)
     assert "a monitor is publishing" in findings["endpoint"]
+    assert findings["monitor"].endswith("its words are off")
     assert "clip; lower the capture gain" in findings["level"]
     assert findings["vosk"].startswith("fail")
     assert findings["bundle"].startswith("ok")

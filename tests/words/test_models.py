@@ -103,3 +103,11 @@ def test_the_overlay_adds_our_settings_and_leaves_the_model_alone(tmp_path, monk
         "--as=shipped\n--beam=8\n--min-active=10\n--max-active=400\n" if ".conf" in files[2] else "--as=shipped",
     ]
     assert (tmp_path / "model" / files[1]).read_text() == "--as=shipped"
+
+
+def test_the_model_that_the_installer_fetched_is_found_by_any_user(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    assert find_model("en") is None
+    (folder := tmp_path / "share" / "carmood" / "models" / MODELS["en"]).mkdir(parents=True)
+    assert find_model("en") == folder
