@@ -51,8 +51,9 @@ def _explain(complaint: str, kind: type) -> str:
     name, table = unknown.groups()
     key = f"{table}.{name}" if table else name
     known = list(_keys(msgspec.inspect.type_info(kind)))
-    misplaced = [each for each in known if each.rpartition(".")[2] == name]
-    close = misplaced or difflib.get_close_matches(key.lower(), known, n=1)
+    # Of keys with the same last part, that of the same table is meant.
+    leaves = {each.rpartition(".")[2]: each for each in sorted(known, key=lambda each: each.startswith(f"{table}."))}
+    close = [leaves[leaf] for leaf in difflib.get_close_matches(name.lower(), leaves, n=1)]
     return f"unknown key `{key}`" + (f"; did you mean `{close[0]}`?" if close else "")
 
 

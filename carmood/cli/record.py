@@ -27,8 +27,8 @@ def run(arguments: Namespace) -> None:
 
     config = read_config(arguments)
     folder = arguments.folder or config.record.folder or Path("drives")
-    if folder.suffix.lower() == ".mcap" and not folder.is_dir():
-        raise CarmoodError(f"a drive may take several files, so name a folder, such as {folder.with_suffix('')}")
+    if (folder.suffix.lower() == ".mcap" or folder.exists()) and not folder.is_dir():
+        raise CarmoodError(f"a drive may take several files, so name a folder, such as {folder.parent / 'drives'}")
     try:
         config = override(config, record=override(config.record, folder=folder, file_mb=arguments.file_mb))
     except ValueError as error:

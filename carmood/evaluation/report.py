@@ -41,7 +41,7 @@ def scores_tables(scores: Scores) -> str:
             if len(values) > 1
         ),
     ]
-    title = "value (95 % interval)" if scores.uar_interval else "value (no interval without named speakers)"
+    title = "value (95 % interval)" if scores.uar_interval else "value (an interval needs two named speakers)"
     columns = next(iter(scores.confusion.values()))
     confusion = [(name, percent(scores.recall[name]), *row.values()) for name, row in scores.confusion.items()]
     return f"{table(('measure', title), measures)}\n\n{table(('label', 'recall', *columns), confusion)}"

@@ -94,7 +94,8 @@ def find_control(text: str | None) -> Endpoint:
         for path in paths:
             if path and is_served(path):
                 return Endpoint(path)
-    raise CarmoodError(f"no monitor is running{f' at {text}' if text else ''}; start `carmood run` or the service")
+    place = f"at {text}" if text else "on the default endpoint (--connect names another)"
+    raise CarmoodError(f"no monitor is running {place}; start `carmood run` or the service")
 
 
 def _search_folders() -> list[Path]:

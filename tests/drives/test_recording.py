@@ -215,7 +215,7 @@ def test_record_writes_the_microphone_and_health_says_so(tmp_path, short, carmoo
     with virtual_microphone.VirtualMicrophone() as microphone:
         microphone.play(np.tile(short, 10))
         (tmp_path / "file").touch()
-        failed = subprocess.run([*command, tmp_path / "file"], env=microphone.env, capture_output=True, timeout=120)
+        failed = subprocess.run([*command, tmp_path / "file/x"], env=microphone.env, capture_output=True, timeout=120)
         with started([*command, tmp_path / "drive"], env=microphone.env, stdout=subprocess.PIPE) as process:
             rows = []
             while not (rows and rows[-1].get("final")):

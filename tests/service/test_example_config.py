@@ -2,8 +2,9 @@ import re
 import tomllib
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from carmood.config import Config
-from carmood.driver.settings import AlertRule
 from carmood.tomlfile import Settings, load_toml
 
 EXAMPLE = Path(__file__).parents[2] / "configs" / "carmood.toml"
@@ -22,4 +23,4 @@ def test_the_example_shows_every_key_with_a_value_that_loads(tmp_path):
     for name in shown:
         if isinstance(table := getattr(Config(), name), Settings):
             assert shown[name].keys() == set(table.__struct_fields__), name
-    assert shown["driver"]["rules"]["anger"].keys() == set(AlertRule.__struct_fields__)
+    assert shown["driver"]["rules"]["anger"] == asdict(Config().driver.rule("anger"))
