@@ -47,11 +47,12 @@ def finetune(
     place = folder / f"encoder-{digest(data_digest(recipe, clips, classes), recipe.shares, settings, code)}"
     paths = _train(settings, len(classes), _lessons(recipe, clips, classes, held_out), place)
 
-    def exported(path: Path) -> Part:
-        return export(_network(settings, len(classes), path))
+    def exported(fitted: list[Path]) -> Part:
+        return export(_network(settings, len(classes), fitted))
 
+    # The mean of both carries over to other corpora better than the last alone, and is nearer to what is calibrated.
     early, final = (
-        remember(path.with_suffix(f".{code_digest(export)}.npz"), partial(exported, path)) for path in paths
+        remember(place / f"{count}.{code_digest(export)}.npz", partial(exported, paths[:count])) for count in (1, 2)
     )
     return early, final
 
@@ -74,7 +75,8 @@ def _lessons(recipe: Recipe, clips: Sequence[Clip], classes: tuple[str, ...], he
     return lessons
 
 
-def _network(settings: FinetuneRecipe, classes: int, fitted: Path | None = None) -> Network:
+def _network(settings: FinetuneRecipe, classes: int, fitted: Sequence[Path] = ()) -> Network:
+    """Pretrained, or with the mean of the weights in the files `fitted`."""
     name = settings.pretrained
     if not (weights := Path(name) / "model.safetensors").exists():
         try:
@@ -82,9 +84,9 @@ def _network(settings: FinetuneRecipe, classes: int, fitted: Path | None = None)
         except Exception as error:
             raise CarmoodError(f"cannot download {name} ({error}); `pretrained` may name a folder instead") from error
     network = Network(weights, settings.layers, settings.full_rate_layers, classes)
-    if fitted:
-        network.load_state_dict(torch.load(fitted))
-    return network.train(fitted is None)
+    if states := [torch.load(path) for path in fitted]:
+        network.load_state_dict({key: sum(state[key] for state in states) / len(states) for key in states[0]})
+    return network.train(not fitted)
 
 
 def _train(settings: FinetuneRecipe, classes: int, lessons: Lessons, folder: Path) -> list[Path]:

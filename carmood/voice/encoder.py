@@ -15,6 +15,8 @@ FIRST_LEVEL_BAND = 5
 LEVEL = 0.02
 #: 50 dB under that. Lower down, a recording shows its room and codec, and not its speaker.
 FLOOR = 2e-7
+#: The log-odds of speech that the encoder learns as a prior, 93 to 7. Only what exceeds them is evidence.
+SPEECH_PRIOR = 2.6
 
 
 def log_mel(mel: np.ndarray) -> np.ndarray:
@@ -60,7 +62,7 @@ class EncoderExpert(Expert):
 
     def score(self, features: np.ndarray) -> np.ndarray | None:
         embedding, speech = self.embed(features)
-        return head_scores(self._part, embedding) if speech > 0 else None
+        return head_scores(self._part, embedding) if speech > SPEECH_PRIOR else None
 
 
 def head_scores(part: Part, embeddings: np.ndarray) -> np.ndarray:

@@ -148,7 +148,7 @@ def test_fine_tuning_resumes_exactly_and_its_export_agrees_with_torch(torch, cli
     assert steps == [*range(9), 6, 7, 8, 9]
     assert not np.array_equal(early["weights"], final["weights"])
 
-    network = finetune._network(recipe.finetune, 2, next((tmp_path / "whole").glob("encoder-*/100.pt")))
+    network = finetune._network(recipe.finetune, 2, list((tmp_path / "whole").glob("encoder-*/*.pt")))
     for utterance in cut(bundle.parts["detector"], read_audio(clips[0].path)):
         features = log_mel(utterance.mel)
         expected = network(torch.from_numpy(features)[None]).emotions[0].detach().numpy()
