@@ -47,7 +47,7 @@ TUNINGS = {
     "lift": (0.5, 1.0, 1.5, 2.0),
 }
 #: No notice lies at 1 or below, so that one utterance never raises an alert.
-FLOORS, SPANS, NOTICES = (0.15, 0.2, 0.3, 0.4, 0.5), (0.2, 0.3, 0.45), (1.05, 1.2, 1.4, 1.7, 2.2)
+FLOORS, SPANS, NOTICES = (0.15, 0.2, 0.3, 0.4, 0.5), (0.2, 0.3, 0.45, 0.7), (1.05, 1.2, 1.4, 1.7, 2.2)
 #: What a mood that lasts this many clips (ten minutes) may lose in recall to the baseline, before that costs.
 MOOD_CLIPS, MOOD_LOSS = 150, 0.03
 #: The share of turns caught that is given up to avoid one false alert an hour in everyday talk; an alert in every
@@ -149,7 +149,7 @@ class Search:
         cremad = self._acted["cremad"]
         neutral = [clip for clips in self._acted.values() for clip in clips if clip.emotion == NEUTRAL]
         everyday, acted = (
-            self.run([each for seed in range(6) for each in talks(clips, seed=seed)], tuning, ())
+            self.run([each for seed in range(12) for each in talks(clips, seed=seed)], tuning, ())
             for clips in (self._everyday, neutral)
         )
         turned = {
@@ -163,6 +163,7 @@ class Search:
             rules = [
                 AlertRule(floor=floor, sure=round(floor + span, 2), notice=notice, warning=max(3.0, notice + 1.5))
                 for floor, span, notice in itertools.product(FLOORS, SPANS, NOTICES)
+                if floor + span < 0.95
             ]
             found = {}
             for rule in (present, *rules):

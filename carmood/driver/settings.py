@@ -22,9 +22,9 @@ class AlertRule(Settings, frozen=True):
 
 
 TUNED_RULES = {
-    "anger": AlertRule(floor=0.15, sure=0.35, notice=1.05, warning=3.0),
-    "fear": AlertRule(floor=0.3, sure=0.7, notice=1.8, warning=3.5),
-    "sadness": AlertRule(floor=0.4, sure=0.8, notice=2.2, warning=3.5),
+    "anger": AlertRule(floor=0.2, sure=0.9, notice=1.05, warning=3.0),
+    "fear": AlertRule(floor=0.15, sure=0.35, notice=1.05, warning=3.0),
+    "sadness": AlertRule(floor=0.3, sure=0.75, notice=1.05, warning=3.0),
 }
 
 
