@@ -67,13 +67,17 @@ def find_drives(paths: Iterable[Path]) -> list[Drive]:
     return drives
 
 
+def is_drive(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_SUFFIXES or is_recording(path)
+
+
 def _search(top: Path) -> Iterator[Path]:
     """Hidden files and folders are left out. A folder that cannot be read is given too, so that it fails aloud."""
     unreadable: list[OSError] = []
     for folder, folders, names in os.walk(top, onerror=unreadable.append):
         folders[:] = [name for name in folders if not name.startswith(".")]
         files = (Path(folder, name) for name in names if not name.startswith("."))
-        yield from (file for file in files if file.suffix.lower() in AUDIO_SUFFIXES or is_recording(file))
+        yield from filter(is_drive, files)
     yield from (Path(error.filename) for error in unreadable)
 
 

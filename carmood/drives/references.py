@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from carmood.drives.compare import Comparison, compare_labels, compare_outcomes
 from carmood.drives.labels import Label, read_labels
 from carmood.drives.outcome import Outcome, read_outcome
-from carmood.drives.player import Drive
+from carmood.drives.player import Drive, is_drive
 from carmood.drives.recording import Recording, is_recording
 from carmood.errors import CarmoodError
 from carmood.messages import Alert, Estimate, Message, State
-from carmood.sources.files import AUDIO_SUFFIXES
 from carmood.storage import write_whole
 
 RESULTS_SUFFIXES = (".jsonl", ".json", ".ndjson")
@@ -37,7 +36,7 @@ class References:
     def read(self, drive: Drive, classes: Collection[str]) -> Outcome | list[Label]:
         """The drive's earlier results or labels, on the clock that its replay will have."""
         if not (path := self._find(drive)):
-            example = self._place / f"{drive.name}.jsonl"
+            example = self._results(drive)
             raise CarmoodError(f"{drive.path}: it has no reference, such as {example}; make one with --update")
         start = Recording(drive.path).header.start if is_recording(drive.path) else 0.0
         if is_recording(path):
@@ -50,7 +49,7 @@ class References:
         return [Label(each.start + start, each.end + start, each.emotion) for each in labels]
 
     def update(self, drive: Drive, outcome: Outcome) -> Path:
-        path = self._place / f"{drive.name}.jsonl" if self._is_folder else self._place
+        path = self._results(drive) if self._is_folder else self._place
         if self._is_folder and (present := self._find(drive)) and present.suffix in LABEL_SUFFIXES:
             raise CarmoodError(f"{drive.path}: results would hide its labels, {present}; --update another folder")
         if path.exists() and path.stat().st_size:
@@ -60,15 +59,17 @@ class References:
 
     def without_drive(self, drives: list[Drive]) -> list[Path]:
         """What `update` wrote for drives other than these."""
-        expected = {self._place / f"{drive.name}.jsonl" for drive in drives}
-        written = (path for path in self._place.rglob("*.*.jsonl") if path not in expected)
-        return sorted(path for path in written if Path(path.stem).suffix.lower() in (*AUDIO_SUFFIXES, ".mcap"))
+        written = {path for path in self._place.rglob("*.jsonl") if is_drive(Path(path.stem))}
+        return sorted(written - set(map(self._results, drives)))
+
+    def _results(self, drive: Drive) -> Path:
+        return self._place / f"{drive.name}.jsonl"
 
     def _find(self, drive: Drive) -> Path | None:
         if not self._is_folder:
             return self._place
         named = self._place / drive.name
-        candidates = [Path(f"{named}.jsonl"), *(named.with_suffix(each) for each in (".jsonl", *LABEL_SUFFIXES))]
+        candidates = [self._results(drive), *(named.with_suffix(each) for each in (".jsonl", *LABEL_SUFFIXES))]
         candidates += [named] * is_recording(named)
         return next((path for path in candidates if path.is_file()), None)
 
