@@ -84,7 +84,7 @@ def test_recycling_loses_no_utterance(start, said, expected, monkeypatch):
 
 
 def test_recycling_gives_the_memory_back(start, speech, monkeypatch):
-    monkeypatch.setattr(worker, "RECYCLE_AFTER_S", 8.0)
+    monkeypatch.setattr(worker, "RECYCLE_AFTER_S", 56.5)
     recogniser = start()
 
     def pages_after(samples, utterance):
@@ -92,8 +92,9 @@ def test_recycling_gives_the_memory_back(start, speech, monkeypatch):
         say(recogniser, samples[:0], utterance + 1)
         return int(Path(f"/proc/{recogniser.pid}/statm").read_text().split()[1])
 
-    grown = pages_after(speech[:120_000], 0)
-    assert pages_after(speech[120_000:140_000], 2) < grown - 500
+    # Backwards, speech sends the search through more of the graph.
+    grown = pages_after(np.concatenate((speech[::-1], speech))[:896_000], 0)
+    assert pages_after(speech[120_000:140_000], 2) < 0.9 * grown
 
 
 def test_silence_has_no_words_and_text_is_kept_only_on_request(start, said):
