@@ -40,4 +40,4 @@ $(VENV)/installed-%: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/vosk-model: | $(BIN)/python
-	$(BIN)/python tools/unpack_vosk_model.py $@
+	$(BIN)/python tools/rigs/unpack_vosk_model.py $@

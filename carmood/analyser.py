@@ -16,13 +16,13 @@ from carmood.bundle import Bundle, load_bundle
 from carmood.config import Config
 from carmood.driver.baseline import Baseline
 from carmood.driver.profile import Profile
-from carmood.drives.layout import Header
-from carmood.drives.recorder import Recorder
 from carmood.errors import interruptible
 from carmood.events import Event
 from carmood.messages import Message
 from carmood.monitor import Monitor
-from carmood.words.recogniser import open_recogniser
+from carmood.recogniser.recogniser import open_recogniser
+from carmood.recording.layout import Header
+from carmood.recording.recorder import Recorder
 
 #: Stream time between saves of the profile.
 SAVE_EVERY_S = 60.0

@@ -15,11 +15,11 @@ from typing import Self
 import msgspec
 import zmq
 
+from carmood.bus.endpoints import find_buses, find_control
 from carmood.errors import CarmoodError
 from carmood.events import Hold, Release, Reset
 from carmood.messages import TOPICS, Message, Source, State, decode
-from carmood.service.clock import boottime
-from carmood.service.endpoints import find_buses, find_control
+from carmood.plumbing.clock import boottime
 
 #: How fast another machine's clock may drift from ours, in seconds a second.
 MAX_DRIFT = 1e-3
@@ -78,7 +78,7 @@ class Subscriber:
         self._socket.setsockopt(zmq.LINGER, 0)
         try:
             if key:
-                from carmood.service.keys import secure_client
+                from carmood.bus.keys import secure_client
 
                 secure_client(self._socket, Path(key))
             self._socket.subscribe(b"")

@@ -1,12 +1,111 @@
 """The config file. configs/carmood.toml is the commented example."""
 
+import math
 from pathlib import Path
+from typing import Annotated, Literal
 
-from carmood.driver.settings import DriverSettings
-from carmood.drives.settings import RecordSettings
-from carmood.service.settings import AudioSettings, BusSettings
+from msgspec import Meta
+from msgspec.structs import asdict
+
+from carmood.emotions import NEUTRAL
 from carmood.tomlfile import Settings
-from carmood.words.settings import WordsSettings
+
+Channel = Annotated[int, Meta(ge=1, le=64)]
+
+
+class AudioSettings(Settings, frozen=True):
+    #: A name, or part of one, from `carmood devices`; the system's default input by default.
+    device: str | None = None
+    #: The driver's channel, counted from 1; all channels mixed by default.
+    channel: Channel | None = None
+    #: How many channels to capture, for a sound server, which does not tell how many its source has.
+    channels: Channel | None = None
+    #: The rate to capture at, in Hz; by default 16 kHz, or the device's own where it refuses that.
+    rate: Annotated[int, Meta(ge=8000, le=384_000)] | None = None
+
+
+class BusSettings(Settings, frozen=True):
+    #: `ipc://PATH` or `tcp://ADDRESS:PORT`; a socket in the runtime folder by default.
+    endpoint: str | None = None
+    #: A folder made by `carmood keys`. It turns CURVE on, which an address beyond loopback needs.
+    keys: Path | None = None
+
+
+class WordsSettings(Settings, frozen=True):
+    enabled: bool = True
+    language: Literal["en", "de"] = "en"
+    #: A Vosk model's folder; by default the one that `carmood models fetch` stored for the language.
+    vosk_model: Path | None = None
+    #: A phrase file of the user's own, which adds to the shipped one and overrules it.
+    phrases: Path | None = None
+
+
+class AlertRule(Settings, frozen=True):
+    """When one kind of alert holds. Each utterance adds between -1 and +1 to the kind's score."""
+
+    #: The probabilities at which an utterance adds 0 and +1.
+    floor: float = 0.5
+    sure: float = 0.9
+    #: The scores at which the alert ends, begins and becomes a warning.
+    clear: float = 0.5
+    notice: float = 2.5
+    warning: float = 4.0
+
+
+TUNED_RULES = {
+    "anger": AlertRule(floor=0.2, sure=0.9, notice=1.05, warning=3.0),
+    "fear": AlertRule(floor=0.15, sure=0.35, notice=1.05, warning=3.0),
+    "sadness": AlertRule(floor=0.3, sure=0.75, notice=1.05, warning=3.0),
+}
+
+
+class DriverSettings(Settings, frozen=True):
+    #: Adapt to how this voice usually sounds.
+    baseline: bool = True
+    #: A file that keeps the baseline between runs.
+    profile: Path | None = None
+    #: Evidence older than this makes the state invalid, and its alerts expire.
+    stale_s: float = 30.0
+    #: Evidence loses half its weight in this time.
+    half_life_s: float = 20.0
+    #: The kinds of alert that are on.
+    alerts: tuple[str, ...] = ("anger",)
+    #: Kind -> the keys of its `AlertRule` that differ from the default.
+    rules: dict[str, dict[str, float]] = {}  # noqa: RUF012 - msgspec copies it
+
+    def __post_init__(self) -> None:
+        if not (0 < self.stale_s < math.inf and 0 < self.half_life_s < math.inf):
+            raise ValueError("stale_s and half_life_s must be above 0 and finite")
+        if NEUTRAL in self.alerts:
+            raise ValueError(f"`{NEUTRAL}` is no kind of alert")
+        for kind, changes in self.rules.items():
+            keys = AlertRule.__struct_fields__
+            if unknown := sorted(changes.keys() - keys):
+                raise ValueError(f"unknown key `rules.{kind}.{unknown[0]}`; a rule has {', '.join(keys)}")
+            rule = self.rule(kind)
+            if not (0 < rule.floor < rule.sure < 1 and 0 < rule.clear < rule.notice <= rule.warning < math.inf):
+                raise ValueError(
+                    f"rules.{kind} needs 0 < floor < sure < 1 and 0 < clear < notice <= warning, and has {asdict(rule)}"
+                )
+
+    def rule(self, kind: str) -> AlertRule:
+        return AlertRule(**asdict(TUNED_RULES.get(kind, AlertRule())) | self.rules.get(kind, {}))
+
+
+MAX_FILE_MB = 4000
+
+
+class RecordSettings(Settings, frozen=True):
+    #: Where to record drives. Without it nothing is recorded.
+    folder: Path | None = None
+    #: A new file begins before one grows past this many megabytes, and after an hour.
+    file_mb: Annotated[int, Meta(ge=1, le=MAX_FILE_MB)] = 100
+    #: The oldest recordings in the folder are deleted to keep it within this many megabytes. By default none are.
+    keep_mb: Annotated[int, Meta(ge=2)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.keep_mb is not None and self.keep_mb < 2 * self.file_mb:
+            raise ValueError(f"keep_mb must hold two files, so be at least {2 * self.file_mb}; or lower file_mb")
 
 
 class Config(Settings, frozen=True):

@@ -5,6 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from carmood.corpora import noise
 from carmood.driver.baseline import Baseline
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
@@ -12,7 +13,6 @@ from carmood.events import Gap, Hold, Release, Reset, Words
 from carmood.messages import TOPICS, Estimate, State
 from carmood.monitor import Monitor
 from carmood.sound import RATE
-from carmood.training import noise
 
 ANGRY_WORDS = tuple(0.94 if name == "anger" else 0.01 for name in EMOTIONS)
 

@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 from carmood.cli.inputs import add_inputs, read_raw_format
 from carmood.cli.options import add_analysis_options, read_config
 from carmood.errors import CarmoodError
-from carmood.progress import track
-from carmood.wording import printable, spoken
+from carmood.plumbing.display import printable, spoken
+from carmood.plumbing.progress import track
 
 log = logging.getLogger(__name__)
 

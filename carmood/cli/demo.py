@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from carmood.words.models import fetch_model
+    from carmood.recogniser.models import fetch_model
 
     words = read_config(arguments).words
     if words.enabled and not words.vosk_model:

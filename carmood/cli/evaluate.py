@@ -12,8 +12,8 @@ from carmood.errors import CarmoodError
 from carmood.sound import RATE
 
 if TYPE_CHECKING:
-    from carmood.evaluation.bench import Bench
     from carmood.evaluation.conditions import Condition
+    from carmood.evaluation.evaluator import Evaluator
     from carmood.evaluation.scores import Scores
 
 #: What is printed as JSON, the same as text, and what the picture shows.
@@ -44,13 +44,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from carmood.evaluation.bench import Bench
-    from carmood.evaluation.report import draw_confusion
+    from carmood.evaluation.evaluator import Evaluator
+    from carmood.evaluation.tables import draw_confusion
 
     _check(arguments)
-    with Bench(read_config(arguments), without=arguments.without, jobs=arguments.jobs) as bench:
-        figures, text, scores = (_drives if arguments.drives else _clips)(arguments, bench)
-        bundle, words = bench.analyser.bundle.identity, bench.analyser.recogniser is not None
+    with Evaluator(read_config(arguments), without=arguments.without, jobs=arguments.jobs) as evaluator:
+        figures, text, scores = (_drives if arguments.drives else _clips)(arguments, evaluator)
+        bundle, words = evaluator.analyser.bundle.identity, evaluator.analyser.recogniser is not None
     if arguments.json:
         setting = {"bundle": bundle, "words": words, "without": arguments.without}
         print(msgspec.json.encode(setting | figures).decode())
@@ -92,19 +92,19 @@ def _condition(arguments: Namespace) -> "Condition":
     )
 
 
-def _clips(arguments: Namespace, bench: "Bench") -> Report:
+def _clips(arguments: Namespace, evaluator: "Evaluator") -> Report:
+    from carmood.corpora.clips import load_clips
     from carmood.evaluation.conditions import UNCHANGED
-    from carmood.evaluation.report import percent, scores_tables
     from carmood.evaluation.scores import agreement, score
-    from carmood.training.clips import load_clips
+    from carmood.evaluation.tables import percent, scores_tables
 
     if bad := [pair for pair in arguments.label or () if "=" not in pair]:
         raise CarmoodError(f"--label {bad[0]} needs the form FROM=TO, such as calm=neutral")
     labels = dict(pair.split("=", 1) for pair in arguments.label or ())
-    condition, classes = _condition(arguments), bench.analyser.bundle.classes
+    condition, classes = _condition(arguments), evaluator.analyser.bundle.classes
     corpora, splits = arguments.corpus or (), arguments.split or ()
     clips = load_clips(arguments.source, classes=classes, labels=labels, corpora=corpora, splits=splits)
-    heard = bench.clips(clips, list({UNCHANGED, condition}))
+    heard = evaluator.clips(clips, list({UNCHANGED, condition}))
     scores = score(clips, heard[condition], classes)
     figures, text = {"condition": str(condition), **msgspec.structs.asdict(scores)}, scores_tables(scores)
     if trained_on := sum(clip.split == "train" for clip in clips):
@@ -116,10 +116,10 @@ def _clips(arguments: Namespace, bench: "Bench") -> Report:
     return figures, text, scores
 
 
-def _drives(arguments: Namespace, bench: "Bench") -> Report:
+def _drives(arguments: Namespace, evaluator: "Evaluator") -> Report:
     from carmood.evaluation.drives import labelled_drives, run_file, score_drives
-    from carmood.evaluation.report import drives_tables
+    from carmood.evaluation.tables import drives_tables
 
-    classes = bench.analyser.bundle.classes
-    scores = score_drives(bench.map(run_file, labelled_drives(arguments.source, classes), "drives"), classes)
+    classes = evaluator.analyser.bundle.classes
+    scores = score_drives(evaluator.map(run_file, labelled_drives(arguments.source, classes), "drives"), classes)
     return msgspec.structs.asdict(scores), drives_tables(scores), scores.labels

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from carmood.service.keys import ALLOWED, make_keys
+from carmood.bus.keys import ALLOWED, make_keys
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from carmood.cli.view import View, describe_health
 from carmood.messages import Alert, Estimate, Health, Message, State
-from carmood.wording import COLOURS, clock, printable, spoken
+from carmood.plumbing.display import COLOURS, clock, printable, spoken
 
 _BAR_CELLS = 24
 _QUIETEST_DB = -70.0

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from carmood.words.models import MODELS, fetch_model, find_model
+from carmood.recogniser.models import MODELS, fetch_model, find_model
 
 
 def add_arguments(parser: ArgumentParser) -> None:

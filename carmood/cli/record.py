@@ -7,7 +7,7 @@ from pathlib import Path
 from carmood.cli.inputs import between
 from carmood.cli.options import add_analysis_options, override, read_config
 from carmood.cli.view import open_view
-from carmood.drives.settings import MAX_FILE_MB
+from carmood.config import MAX_FILE_MB
 from carmood.errors import CarmoodError
 from carmood.messages import Health, Message
 

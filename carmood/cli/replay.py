@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     _check(arguments)
 
-    from carmood.cli.replaying import Replay
+    from carmood.cli.replay_run import Replay
 
     return Replay(arguments).run()
 

@@ -9,7 +9,7 @@ import msgspec
 
 from carmood.drives.compare import Comparison
 from carmood.drives.outcome import Outcome
-from carmood.wording import clock, counted, printable
+from carmood.plumbing.display import clock, counted, printable
 
 
 class Tally:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import msgspec
 
 from carmood.messages import Alert, Estimate, Health, Message, State, encode
-from carmood.wording import clock, printable, spoken
+from carmood.plumbing.display import clock, printable, spoken
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import asdict, replace
 
-from carmood.driver.settings import AlertRule
+from carmood.config import AlertRule
 from carmood.messages import ActiveAlert, Alert, Ended, Level
 
 

@@ -25,7 +25,7 @@ RECENT_CARRY = 0.7
 
 @dataclass(frozen=True)
 class Tuning:
-    """The constants that tools/tune_driver.py searches."""
+    """The constants that tools/measure/tune_driver.py searches."""
 
     #: The share of the habit that is taken out.
     strength: float = 0.6

@@ -8,7 +8,7 @@ import msgspec
 
 from carmood.bundle import Bundle
 from carmood.driver.baseline import MEMORY, Baseline, Habit
-from carmood.storage import replacing
+from carmood.plumbing.storage import replacing
 
 FORMAT = 1
 MAX_BYTES = 1 << 16

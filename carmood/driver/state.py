@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from carmood.config import DriverSettings
 from carmood.driver.alerts import Ids, Watch
-from carmood.driver.settings import DriverSettings
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
 from carmood.messages import Alert, Ended, Estimate, Probabilities, Reason, State, Status

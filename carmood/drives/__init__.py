@@ -2,5 +2,5 @@
 
 from pathlib import Path
 
-#: The demo's drive, made by tools/make_demo_drive.py.
+#: The demo's drive, made by tools/generate/demo_drive.py.
 SYNTHETIC_DRIVE = Path(__file__).parent / "synthetic_drive.opus"

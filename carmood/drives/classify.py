@@ -8,10 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from carmood.analyser import Analyser
-from carmood.classifiers.mlp import log_softmax
-from carmood.config import Config
-from carmood.drives.settings import RecordSettings
+from carmood.config import Config, RecordSettings
 from carmood.events import Event
+from carmood.fusion.pooling import pool_logs
 from carmood.fusion.verdict import judge
 from carmood.messages import Estimate, Probabilities, Reason
 
@@ -52,4 +51,4 @@ def pool(classes: Sequence[str], estimates: Sequence[Estimate]) -> Result:
         if estimate.reason and estimate.reason != "low_confidence":
             flawed[estimate.reason] += length
     flaw = max(flawed, key=flawed.__getitem__) if sum(flawed.values()) > sum(seconds) / 2 else None
-    return Result(*judge(classes, np.exp(log_softmax(np.average(logs, axis=0, weights=seconds))), flaw), estimates)
+    return Result(*judge(classes, np.exp(pool_logs(logs, seconds)), flaw), estimates)

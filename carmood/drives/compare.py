@@ -7,10 +7,10 @@ from typing import Literal, Protocol, TypeVar
 
 import msgspec
 
-from carmood.drives.labels import Label
+from carmood.corpora.labels import Label
 from carmood.drives.outcome import Episode, Outcome
 from carmood.messages import Estimate
-from carmood.wording import clock
+from carmood.plumbing.display import clock
 
 #: An alert whose start or end moves by less than this is the same alert.
 ALERT_SLACK_S = 2.0

@@ -19,10 +19,10 @@ import platformdirs
 import carmood
 from carmood.analyser import Analyser
 from carmood.drives.outcome import Outcome
-from carmood.drives.player import Audio, Job, Player
+from carmood.drives.player import Audio, Player, ReplayOptions
 from carmood.errors import CarmoodError
-from carmood.progress import progress
-from carmood.storage import write_whole
+from carmood.plumbing.progress import progress
+from carmood.plumbing.storage import write_whole
 from carmood.tomlfile import Settings
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ Result = Outcome | str
 
 
 class Task(NamedTuple):
-    job: Job
+    job: ReplayOptions
     #: What a worker must have for its results to equal ours.
     models: str
     path: Path
@@ -45,7 +45,7 @@ class _Kept(msgspec.Struct):
 
 
 def replay_fleet(
-    job: Job, analyser: Analyser, paths: list[Path], *, jobs: int, cluster: str | None = None
+    job: ReplayOptions, analyser: Analyser, paths: list[Path], *, jobs: int, cluster: str | None = None
 ) -> Generator[Result]:
     """Each drive's result, in order. `analyser` tells which models the job uses, and is closed."""
     models = _models(analyser)
@@ -102,7 +102,7 @@ def _digest(files: Iterable[Path | None]) -> str:
 class _Cache:
     """One file for each drive, valid while the drive, the settings, the models and the code stay the same."""
 
-    def __init__(self, job: Job, models: str) -> None:
+    def __init__(self, job: ReplayOptions, models: str) -> None:
         self._folder = platformdirs.user_cache_path("carmood") / "replay"
         self._writable = True
         profile = _digest([job.config.driver.profile])
@@ -164,7 +164,7 @@ def _serve(connection: Connection) -> None:
     """A worker process. It ends with its connection, so it does not outlive a parent that was killed."""
     # The parent has said all that there is to say about the set-up; warnings about a drive still show.
     logging.basicConfig(format="carmood: %(message)s")
-    logging.getLogger("carmood.words").setLevel(logging.ERROR)
+    logging.getLogger("carmood.recogniser").setLevel(logging.ERROR)
     with suppress(EOFError, ConnectionError):
         while True:
             connection.send(replay_task(connection.recv()))

@@ -13,16 +13,14 @@ from msgspec.structs import replace
 
 from carmood import __version__
 from carmood.analyser import Analyser
-from carmood.config import Config
-from carmood.driver.settings import DriverSettings
-from carmood.drives import layout
-from carmood.drives.layout import EarlyEstimates, Finish
-from carmood.drives.recording import Recording, is_recording
-from carmood.drives.settings import RecordSettings
-from carmood.drives.snapshot import restore_snapshot
+from carmood.config import Config, DriverSettings, RecordSettings
 from carmood.errors import CarmoodError
 from carmood.events import Event, Gap, Hold, Release, Reset, Words
 from carmood.messages import Message, State
+from carmood.recording import layout
+from carmood.recording.layout import EarlyEstimates, Finish
+from carmood.recording.reader import Recording, is_recording
+from carmood.recording.snapshot import restore_snapshot
 from carmood.sources.files import AUDIO_SUFFIXES, RawFormat, read_blocks
 
 log = logging.getLogger(__name__)
@@ -42,7 +40,7 @@ class Audio(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class ReplayOptions:
     """How drives are to be replayed."""
 
     config: Config
@@ -95,7 +93,7 @@ def read_drive(path: Path, *, channel: int | None = None, raw: RawFormat | None 
 class Player:
     """Plays one drive after another, each from a fresh state. It never records."""
 
-    def __init__(self, job: Job, *, save_profile: bool = False, keep_text: bool = False) -> None:
+    def __init__(self, job: ReplayOptions, *, save_profile: bool = False, keep_text: bool = False) -> None:
         self._job = job
         config = replace(job.config, record=RecordSettings())
         if job.recorded_events:

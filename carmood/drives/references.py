@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from carmood.corpora.labels import Label, read_labels
 from carmood.drives.compare import Comparison, compare_labels, compare_outcomes
-from carmood.drives.labels import Label, read_labels
 from carmood.drives.outcome import Outcome, read_outcome
 from carmood.drives.player import Drive, is_drive
-from carmood.drives.recording import Recording, is_recording
 from carmood.errors import CarmoodError
 from carmood.messages import Alert, Estimate, Message, State
-from carmood.storage import write_whole
+from carmood.plumbing.storage import write_whole
+from carmood.recording.reader import Recording, is_recording
 
 RESULTS_SUFFIXES = (".jsonl", ".json", ".ndjson")
 LABEL_SUFFIXES = (".csv", ".tsv", ".txt")

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import soxr
 
+from carmood.corpora.noise import rms
 from carmood.errors import CarmoodError
 from carmood.sound import RATE
 from carmood.sources.files import read_audio
-from carmood.training.noise import rms
 
 MAX_DECIBELS = 60
 MAX_SILENCE_S = 60

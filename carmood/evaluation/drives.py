@@ -10,18 +10,18 @@ import msgspec
 import numpy as np
 
 from carmood.analyser import Analyser
+from carmood.corpora.clips import Clip
+from carmood.corpora.labels import Label, read_labels
 from carmood.drives.compare import SPELL_S, find_spells, match_alerts
-from carmood.drives.labels import Label, read_labels
 from carmood.drives.outcome import Outcome
 from carmood.drives.player import find_drives, read_drive
 from carmood.drives.references import LABEL_SUFFIXES
 from carmood.errors import CarmoodError
 from carmood.evaluation.conditions import Condition
-from carmood.evaluation.scores import Heard, Scores, heard_in, score
+from carmood.evaluation.scores import ClipResult, Scores, clip_result, score
 from carmood.evaluation.scripts import Script, perform
 from carmood.events import Event
 from carmood.messages import Estimate
-from carmood.training.clips import Clip
 
 #: An alert is in time if it begins this soon after its spell does.
 IN_TIME_S = 10.0
@@ -116,12 +116,12 @@ def score_alerts(runs: Sequence[Run], kind: str) -> AlertScores:
 
 def score_drives(runs: Sequence[Run], classes: Sequence[str]) -> DriveScores:
     clips: list[Clip] = []
-    heard: list[Heard] = []
+    heard: list[ClipResult] = []
     for run in runs:
         for label, estimates in zip(run.labels, run.estimates_by_label(), strict=True):
             if label.emotion in classes and label.end > label.start:
                 clips.append(Clip(Path(), label.emotion))
-                heard.append(heard_in(classes, estimates))
+                heard.append(clip_result(classes, estimates))
     return DriveScores(
         drives=len(runs),
         hours=sum(run.outcome.seconds for run in runs) / 3600,

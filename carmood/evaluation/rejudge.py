@@ -6,8 +6,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from carmood.bundle import Bundle
+from carmood.config import DriverSettings
 from carmood.driver.baseline import Baseline
-from carmood.driver.settings import DriverSettings
 from carmood.driver.state import Driver
 from carmood.drives.outcome import Outcome
 from carmood.fusion.verdict import judge

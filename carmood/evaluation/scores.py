@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
+from carmood.corpora.clips import Clip
 from carmood.drives.classify import pool
 from carmood.emotions import NEUTRAL
 from carmood.evaluation import metrics
 from carmood.evaluation.metrics import NO_SPEECH
 from carmood.messages import Estimate, Probabilities
-from carmood.training.clips import Clip
 
 
 @dataclass(frozen=True)
-class Heard:
+class ClipResult:
     """What the monitor heard in one clip."""
 
     #: None where no speech was found.
@@ -34,7 +34,7 @@ def _top(probabilities: Probabilities) -> str:
     return max(probabilities, key=probabilities.__getitem__)
 
 
-def heard_in(classes: Sequence[str], estimates: Sequence[Estimate]) -> Heard:
+def clip_result(classes: Sequence[str], estimates: Sequence[Estimate]) -> ClipResult:
     """A clip's final estimates, pooled as `classify` does."""
     pooled: dict[str, Probabilities] = {}
     for estimate in estimates:
@@ -43,7 +43,7 @@ def heard_in(classes: Sequence[str], estimates: Sequence[Estimate]) -> Heard:
             for name, probability in probabilities.items():
                 sums[name] += probability * (estimate.end - estimate.start)
     result = pool(classes, estimates)
-    return Heard(result.probabilities, result.emotion, {expert: _top(sums) for expert, sums in pooled.items()})
+    return ClipResult(result.probabilities, result.emotion, {expert: _top(sums) for expert, sums in pooled.items()})
 
 
 class Scores(msgspec.Struct, kw_only=True):
@@ -70,7 +70,7 @@ class Scores(msgspec.Struct, kw_only=True):
     uar_by_expert: dict[str, float]
 
 
-def score(clips: Sequence[Clip], results: Sequence[Heard], classes: Sequence[str]) -> Scores:
+def score(clips: Sequence[Clip], results: Sequence[ClipResult], classes: Sequence[str]) -> Scores:
     """A clip's label is its likeliest class, even when unsure, and a clip without speech is wrong."""
 
     def indices(names: Sequence[str | None]) -> np.ndarray:
@@ -114,6 +114,6 @@ def score(clips: Sequence[Clip], results: Sequence[Heard], classes: Sequence[str
     )
 
 
-def agreement(first: Sequence[Heard], second: Sequence[Heard]) -> float:
+def agreement(first: Sequence[ClipResult], second: Sequence[ClipResult]) -> float:
     """The share of clips whose label is the same in both."""
     return float(np.mean([one.likeliest == other.likeliest for one, other in zip(first, second, strict=True)]))

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carmood.drives.labels import Label
+from carmood.corpora.clips import Clip
+from carmood.corpora.labels import Label
+from carmood.corpora.noise import rms
 from carmood.emotions import NEUTRAL
 from carmood.evaluation.conditions import Condition, noise_stretch
 from carmood.sound import RATE
 from carmood.sources.files import read_audio
-from carmood.training.clips import Clip
-from carmood.training.noise import rms
 
 #: Each clip is brought to this RMS (-30 dBFS), so that all have the stated SNR over one steady noise.
 LEVEL = 0.03

@@ -11,18 +11,16 @@ from msgspec.structs import replace
 
 from carmood.analyser import Analyser
 from carmood.bundle import load_bundle
+from carmood.bus.endpoints import find_control
 from carmood.client import Subscriber
-from carmood.config import Config
+from carmood.config import AudioSettings, BusSettings, Config, RecordSettings
 from carmood.drives import SYNTHETIC_DRIVE
-from carmood.drives.settings import RecordSettings
 from carmood.errors import CarmoodError
 from carmood.messages import Estimate, Health
 from carmood.monitor import warm_up
-from carmood.service.bus import Publisher
-from carmood.service.clock import boottime
-from carmood.service.endpoints import find_control
+from carmood.plumbing.clock import boottime
 from carmood.service.health import describe_microphone
-from carmood.service.settings import AudioSettings, BusSettings
+from carmood.service.publisher import Publisher
 from carmood.sound import RATE
 from carmood.sources.microphone import Microphone
 

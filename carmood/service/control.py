@@ -7,9 +7,9 @@ from typing import Self
 import msgspec
 import zmq
 
+from carmood.bus.endpoints import Endpoint, bind, runtime_folder
 from carmood.events import Hold, Release, Reset
-from carmood.service.bus import MAX_INCOMING_BYTES
-from carmood.service.endpoints import Endpoint, bind, runtime_folder
+from carmood.service.publisher import MAX_INCOMING_BYTES
 
 Command = Hold | Release | Reset
 #: A head unit that crashes in a call must not leave the monitor deaf for the rest of the day.

@@ -13,10 +13,10 @@ from carmood.config import Config
 from carmood.events import Gap
 from carmood.messages import Estimate, Message
 from carmood.monitor import warm_up
-from carmood.service.bus import Publisher
 from carmood.service.control import Command, Control
 from carmood.service.health import HealthReporter
 from carmood.service.memory import settle
+from carmood.service.publisher import Publisher
 from carmood.service.shedding import Shedder
 from carmood.service.systemd import notify
 from carmood.sources.microphone import Microphone

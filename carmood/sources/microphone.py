@@ -9,11 +9,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from carmood.config import AudioSettings
 from carmood.errors import CarmoodError
 from carmood.events import Gap
 from carmood.messages import MicrophoneStatus
-from carmood.service.clock import boottime
-from carmood.service.settings import AudioSettings
+from carmood.plumbing.clock import boottime
 from carmood.sound import RATE
 from carmood.sources import portaudio
 from carmood.sources.convert import Converter

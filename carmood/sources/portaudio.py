@@ -7,8 +7,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from carmood.config import AudioSettings
 from carmood.errors import CarmoodError
-from carmood.service.settings import AudioSettings
 from carmood.sound import RATE
 
 #: Each block costs a wake-up, and half a block is added to the delay of an estimate.

@@ -10,20 +10,20 @@ import numpy as np
 
 from carmood import __version__
 from carmood.bundle import Bundle, Manifest, Part, load_bundle
+from carmood.corpora.clips import Clip
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
 from carmood.evaluation.metrics import uar
 from carmood.fusion.voice import fuse_voice
-from carmood.progress import track
+from carmood.plumbing.progress import track
 from carmood.sources.files import read_audio
 from carmood.training.cache import code_digest, digest, files_digest, remember
-from carmood.training.clips import Clip
-from carmood.training.experts import check_options
 from carmood.training.features import cabin_digest, cabin_of
 from carmood.training.folds import HeldOut, fit_experts, row_weights
-from carmood.training.habits import fit_habits
-from carmood.training.logistic import fit_voice_fusion
-from carmood.training.pairs import fit_fusion
+from carmood.training.fusion.habits import fit_habits
+from carmood.training.fusion.logistic import fit_voice_fusion
+from carmood.training.fusion.pairs import fit_fusion
+from carmood.training.papers.experts import check_options
 from carmood.training.recipe import Recipe, matching
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def _check(recipe: Recipe, clips: Sequence[Clip]) -> None:
 def _detector(recipe: Recipe, clips: Sequence[Clip], cache: Path) -> Part:
     if (settings := recipe.detector) is None:
         return load_bundle().parts["detector"]
-    from carmood.training.detector import fit_detector
+    from carmood.training.sounds.detector import fit_detector
 
     def fit() -> Part:
         sounds = [read_audio(clip.path) for clip in track(clips, "detector: reading")]
@@ -81,7 +81,7 @@ def _detector(recipe: Recipe, clips: Sequence[Clip], cache: Path) -> Part:
 def _words(recipe: Recipe, cache: Path) -> dict[str, Part]:
     if recipe.text is None:
         return {name: part for name, part in load_bundle().parts.items() if name.startswith("words_")}
-    from carmood.training.words import fit_words
+    from carmood.training.words.network import fit_words
 
     key = digest(__version__, files_digest(matching((recipe.text / "*.csv",))), code_digest(fit_words))
     return {

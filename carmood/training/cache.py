@@ -10,7 +10,7 @@ import numpy as np
 
 from carmood import sound
 from carmood.bundle import Part
-from carmood.storage import replacing
+from carmood.plumbing.storage import replacing
 
 
 def digest(*inputs: object) -> str:

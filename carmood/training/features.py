@@ -10,15 +10,15 @@ from joblib import Parallel, delayed
 
 from carmood import __version__
 from carmood.bundle import Part
-from carmood.progress import track
+from carmood.corpora.augment import Cabin
+from carmood.corpora.clips import Clip
+from carmood.corpora.noise import road
+from carmood.plumbing.progress import track
 from carmood.sound.cutter import cut
 from carmood.sound.utterance import Extractor, Utterance
 from carmood.sources.files import read_audio
-from carmood.training.cabin import Cabin
 from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember, sound_digest
-from carmood.training.clips import Clip
 from carmood.training.examples import Examples
-from carmood.training.noise import road
 from carmood.training.recipe import CabinRecipe, matching
 
 Kind = Callable[[], Extractor]

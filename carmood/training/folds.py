@@ -10,14 +10,14 @@ import numpy as np
 
 from carmood import __version__
 from carmood.bundle import Part, load_bundle
+from carmood.corpora.clips import Clip
 from carmood.errors import CarmoodError
-from carmood.progress import track
+from carmood.plumbing.progress import track
 from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember, sound_digest
-from carmood.training.clips import Clip
+from carmood.training.encoder.head import embed, fit_head
 from carmood.training.examples import Examples
-from carmood.training.experts import fit_expert, score_examples
 from carmood.training.features import Extracted, cabin_digest, extract
-from carmood.training.head import embed, fit_head
+from carmood.training.papers.experts import fit_expert, score_examples
 from carmood.training.recipe import ExpertRecipe, Recipe
 from carmood.voice.encoder import head_scores
 from carmood.voice.experts import expert_class
@@ -78,7 +78,7 @@ def fit_experts(
     for expert in others:
         parts[expert.title], scores[expert.title] = _cross_fit(expert, recipe, extracted, classes, masks, cache, key)
     for expert in finetuned:
-        from carmood.training.finetune import finetune
+        from carmood.training.encoder.finetune import finetune
 
         early, parts[expert.title] = finetune(recipe, clips, classes, folds[0], cache)
         examples = extracted.examples(expert_class(expert.kind).extractor, classes).select(masks[0])

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from carmood.corpora.clips import Clip, load_clips
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
 from carmood.tomlfile import Settings
-from carmood.training.clips import Clip, load_clips
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]

@@ -13,10 +13,10 @@ from functools import lru_cache
 import numpy as np
 
 from carmood.bundle import Bundle, Part
+from carmood.config import WordsSettings
 from carmood.emotions import EMOTIONS, NEUTRAL
 from carmood.errors import CarmoodError
 from carmood.words.phrase_file import Lexicon, read_lexicon
-from carmood.words.settings import WordsSettings
 from carmood.words.spotter import START, Context, Spotter, SuperPhrase
 
 #: Uncertain evidence on one word node: each reading with its probability, the likeliest first. They sum to 1.

@@ -7,7 +7,7 @@ import pytest
 from sklearn.mixture import GaussianMixture
 
 from carmood.classifiers.gmm import Mixtures
-from carmood.training.gmm import fit_gmm, stack_mixtures
+from carmood.training.papers.gmm import fit_gmm, stack_mixtures
 from carmood.voice.mixtures import supervector
 
 

@@ -5,9 +5,9 @@ from sklearn.svm import SVC
 
 from carmood.classifiers.neighbours import vote
 from carmood.classifiers.svm import descend, radial_kernel, svm_distances
-from carmood.training import svm
 from carmood.training.examples import Examples
-from carmood.training.static import tree_sides
+from carmood.training.papers import svm
+from carmood.training.papers.static import tree_sides
 
 RNG = np.random.default_rng(0)
 LABELS = RNG.integers(0, 3, 200)

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from carmood.config import Config
-from carmood.driver.settings import DriverSettings
+from carmood.config import Config, DriverSettings
 from carmood.driver.state import Driver
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError

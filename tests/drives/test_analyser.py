@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 from carmood.analyser import Analyser
-from carmood.config import Config
-from carmood.driver.settings import DriverSettings
+from carmood.config import Config, DriverSettings, WordsSettings
 from carmood.events import Hold
 from carmood.messages import Estimate, State
-from carmood.words.settings import WordsSettings
 
 VOICE = Config(words=WordsSettings(enabled=False))
 

@@ -10,10 +10,10 @@ import jsonschema
 import pytest
 from msgspec.structs import replace
 
-from carmood.drives.schemas import schema_of
+from carmood.config import BusSettings
 from carmood.messages import TOPICS, State, decode
-from carmood.service.bus import Publisher
-from carmood.service.settings import BusSettings
+from carmood.recording.schemas import schema_of
+from carmood.service.publisher import Publisher
 from tests.drives.processes import started
 from tests.needs import need
 
@@ -26,7 +26,7 @@ def rows(carmood, wav, angry):
 
 
 def test_the_published_schemas_are_current():
-    """After changing a message, run tools/write_schemas.py."""
+    """After changing a message, run tools/generate/schemas.py."""
     published = {path.stem: json.loads(path.read_text()) for path in (CLIENTS / "schemas").iterdir()}
     assert published == json.loads(json.dumps({topic: schema_of(kind) for topic, kind in TOPICS.items()}))
 

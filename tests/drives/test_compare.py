@@ -1,7 +1,7 @@
 import pytest
 
+from carmood.corpora.labels import Label
 from carmood.drives.compare import compare_labels, compare_outcomes
-from carmood.drives.labels import Label
 from carmood.drives.outcome import Outcome
 from carmood.messages import Alert, Estimate, State
 

@@ -1,7 +1,7 @@
 import os
 import zipfile
 
-from carmood.words.models import MODELS
+from carmood.recogniser.models import MODELS
 
 
 def test_the_demo_goes_on_without_words_when_the_fetch_fails(carmood):

@@ -13,19 +13,16 @@ import pytest
 from mcap.reader import make_reader
 
 from carmood.analyser import Analyser
-from carmood.config import Config
-from carmood.driver.settings import DriverSettings
-from carmood.drives import layout, writer
+from carmood.config import Config, DriverSettings, RecordSettings, WordsSettings
 from carmood.drives.player import read_drive
-from carmood.drives.recording import Recording
-from carmood.drives.settings import RecordSettings
 from carmood.errors import CarmoodError
 from carmood.events import Gap, Hold, Release, Reset
 from carmood.messages import Alert, Estimate, decode
-from carmood.words.settings import WordsSettings
+from carmood.recording import layout, writer
+from carmood.recording.reader import Recording
 from tests.drives.processes import started
 from tests.needs import need
-from tools import virtual_microphone
+from tools.rigs import virtual_microphone
 
 NO_WORDS = WordsSettings(enabled=False)
 

@@ -9,14 +9,13 @@ import soundfile
 from msgspec.structs import replace
 
 from carmood.analyser import Analyser
-from carmood.config import Config
+from carmood.config import Config, WordsSettings
 from carmood.drives.player import Audio
-from carmood.drives.report import Report
 from carmood.events import Gap
 from carmood.messages import Estimate
-from carmood.words.settings import WordsSettings
+from carmood.report.page import Report
 from tests.needs import need
-from tools.browser import Browser, chromium
+from tools.rigs.browser import Browser, chromium
 
 ANGER_PIXELS = """(() => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import soundfile
 
+from carmood.corpora.clips import Clip
+from carmood.corpora.noise import rms
 from carmood.errors import CarmoodError
 from carmood.evaluation.conditions import Condition
 from carmood.evaluation.scripts import LEVEL, Script, perform, talks, turns
-from carmood.training.clips import Clip
-from carmood.training.noise import rms
 
 TONE = (0.2 * np.sin(2 * np.pi * 6000 * np.arange(16000) / 16000)).astype(np.float32)
 

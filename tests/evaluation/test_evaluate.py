@@ -10,12 +10,10 @@ import soundfile
 
 from carmood.analyser import Analyser
 from carmood.cli import main
-from carmood.config import Config
+from carmood.config import Config, DriverSettings, WordsSettings
 from carmood.driver.baseline import Baseline
-from carmood.driver.settings import DriverSettings
 from carmood.drives.outcome import Outcome
 from carmood.evaluation.rejudge import rejudge
-from carmood.words.settings import WordsSettings
 from tests.conftest import ROOT
 
 
@@ -93,7 +91,7 @@ def test_all_unreadable_clips_are_listed(tmp_path, capsys):
 
 
 def test_built_drives_are_scored(clips, tmp_path, evaluate):
-    command = [sys.executable, "-m", "tools.build_drives", clips, tmp_path, "--turn", "angry"]
+    command = [sys.executable, "-m", "tools.generate.labelled_drives", clips, tmp_path, "--turn", "angry"]
     subprocess.run(command, cwd=ROOT, check=True)
     scores = evaluate(tmp_path, "--drives", "--jobs", 1)
     assert (scores["drives"], scores["alerts"]["anger"]["spells"], scores["labels"]["clips"]) == (2, 2, 24)

@@ -2,17 +2,17 @@ from pathlib import Path
 
 import pytest
 
-from carmood.drives.labels import Label
+from carmood.corpora.clips import Clip
+from carmood.corpora.labels import Label
 from carmood.drives.outcome import Outcome
 from carmood.evaluation.drives import AlertScores, Run, score_alerts
-from carmood.evaluation.scores import Heard, agreement, score
+from carmood.evaluation.scores import ClipResult, agreement, score
 from carmood.messages import Alert, State
-from carmood.training.clips import Clip
 
 CLASSES = ("anger", "neutral")
-ANGRY = Heard({"anger": 0.9, "neutral": 0.1}, "anger", {"gmm": "neutral"})
-LEANING_CALM = Heard({"anger": 0.45, "neutral": 0.55}, None, {"gmm": "neutral"})
-SILENT = Heard(None, None)
+ANGRY = ClipResult({"anger": 0.9, "neutral": 0.1}, "anger", {"gmm": "neutral"})
+LEANING_CALM = ClipResult({"anger": 0.45, "neutral": 0.55}, None, {"gmm": "neutral"})
+SILENT = ClipResult(None, None)
 
 
 def test_an_unsure_clip_counts_by_its_likeliest_class_and_a_silent_one_is_wrong():

@@ -14,7 +14,7 @@ from carmood.bundle import load_bundle
 from carmood.cli import main
 from carmood.config import Config
 from carmood.drives import SYNTHETIC_DRIVE
-from carmood.drives.recording import Recording
+from carmood.recording.reader import Recording
 from carmood.tomlfile import load_toml
 
 STORED = Path(__file__).parent / "1"

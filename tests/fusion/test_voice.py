@@ -8,7 +8,7 @@ from carmood.classifiers.mlp import log_softmax
 from carmood.errors import CarmoodError
 from carmood.evaluation.metrics import calibration_error, uar
 from carmood.fusion.voice import fuse_voice
-from carmood.training.logistic import fit_voice_fusion
+from carmood.training.fusion.logistic import fit_voice_fusion
 
 
 def made_scores(seed, rows=3000, priors=(0.25,) * 4):

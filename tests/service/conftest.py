@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 from carmood.analyser import Analyser
-from carmood.config import Config
+from carmood.config import Config, WordsSettings
 from carmood.messages import Estimate
 from carmood.sound import RATE
-from carmood.words.settings import WordsSettings
 from tests.needs import need
-from tools import virtual_microphone
-from tools.virtual_microphone import VirtualMicrophone
+from tools.rigs import virtual_microphone
+from tools.rigs.virtual_microphone import VirtualMicrophone
 
 
 @pytest.fixture(autouse=True)

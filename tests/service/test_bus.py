@@ -10,12 +10,12 @@ import pytest
 import zmq
 from msgspec.structs import replace
 
+from carmood.bus import endpoints
 from carmood.client import Missed, Restarted, Silent, Subscriber
+from carmood.config import BusSettings
 from carmood.errors import CarmoodError
 from carmood.messages import Alert, State, decode
-from carmood.service import endpoints
-from carmood.service.bus import Publisher
-from carmood.service.settings import BusSettings
+from carmood.service.publisher import Publisher
 from tests.service.samples import ALERT, HEALTH, state
 
 pytestmark = pytest.mark.usefixtures("sockets")

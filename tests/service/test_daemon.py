@@ -13,8 +13,8 @@ import zmq
 from carmood import client
 from carmood.errors import CarmoodError
 from carmood.messages import Alert, Estimate, Health, State, decode
-from carmood.service.clock import boottime
-from tools.live_daemon import CARMOOD, LiveDaemon
+from carmood.plumbing.clock import boottime
+from tools.rigs.live_daemon import CARMOOD, LiveDaemon
 
 
 def carmood(microphone, *arguments):

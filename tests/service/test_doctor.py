@@ -6,7 +6,7 @@ import pytest
 
 from carmood.messages import Health
 from carmood.service.checks import judge_level, judge_load
-from tools.live_daemon import CARMOOD, LiveDaemon
+from tools.rigs.live_daemon import CARMOOD, LiveDaemon
 
 
 def doctor(microphone, *options):

@@ -9,11 +9,11 @@ import pytest
 
 from carmood.client import Missed, Restarted, Silent
 from carmood.messages import Alert, Estimate, Health, State
-from carmood.service.clock import boottime
+from carmood.plumbing.clock import boottime
 from carmood.sources.microphone import RING_S
 from tests.needs import need
-from tools.cpu_limit import CpuLimit
-from tools.live_daemon import LiveDaemon
+from tools.rigs.cpu_limit import CpuLimit
+from tools.rigs.live_daemon import LiveDaemon
 
 
 def hearing(state):

@@ -7,16 +7,16 @@ import subprocess
 
 import pytest
 
+from carmood.bus.keys import make_keys
 from carmood.cli import main
 from carmood.client import Subscriber
+from carmood.config import BusSettings
 from carmood.errors import CarmoodError
 from carmood.messages import State
-from carmood.service.bus import Publisher
-from carmood.service.keys import make_keys
-from carmood.service.settings import BusSettings
+from carmood.service.publisher import Publisher
 from tests.service.namespaces import need_namespaces
 from tests.service.samples import state
-from tools.live_daemon import CARMOOD
+from tools.rigs.live_daemon import CARMOOD
 
 pytestmark = pytest.mark.usefixtures("sockets")
 

@@ -1,12 +1,11 @@
 """The loop on a clock of the test's own."""
 
 from carmood.analyser import Analyser
-from carmood.config import Config
+from carmood.config import Config, WordsSettings
 from carmood.messages import State
 from carmood.service.daemon import Daemon
 from carmood.sound import RATE
-from carmood.words.settings import WordsSettings
-from tools.fed_microphone import FedMicrophone
+from tools.rigs.fed_microphone import FedMicrophone
 
 
 def test_a_state_decided_just_before_a_suspend_is_not_sent_after_it(talk):

@@ -8,11 +8,10 @@ import zmq
 
 import carmood.messages
 from carmood.analyser import Analyser
-from carmood.config import Config
+from carmood.config import Config, WordsSettings
 from carmood.messages import Estimate, Health
-from carmood.words.settings import WordsSettings
 from tests.needs import need
-from tools.live_daemon import LiveDaemon
+from tools.rigs.live_daemon import LiveDaemon
 
 
 def test_the_daemon_connects_nowhere_writes_no_audio_and_repeats_no_word(microphone, talk, vosk_model, tmp_path):

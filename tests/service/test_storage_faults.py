@@ -9,13 +9,11 @@ import pytest
 
 from carmood.analyser import Analyser
 from carmood.bundle import FORMAT, SHIPPED
-from carmood.config import Config
-from carmood.driver.settings import DriverSettings
+from carmood.config import Config, DriverSettings, WordsSettings
 from carmood.messages import Estimate, Health, Message
-from carmood.words.settings import WordsSettings
 from tests.needs import need
 from tests.service.namespaces import need_namespaces
-from tools.live_daemon import CARMOOD, LiveDaemon
+from tools.rigs.live_daemon import CARMOOD, LiveDaemon
 
 
 @pytest.fixture

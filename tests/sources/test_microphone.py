@@ -4,16 +4,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from carmood.config import AudioSettings
 from carmood.errors import CarmoodError
 from carmood.events import Gap
-from carmood.service.settings import AudioSettings
 from carmood.sources import portaudio
 from carmood.sources.microphone import RING_S, Microphone
 from carmood.sources.portaudio import Device, choose_channels, choose_device
 from tests.needs import need
-from tools import virtual_microphone
-from tools.fed_microphone import FedMicrophone
-from tools.virtual_microphone import DEVICE, VirtualMicrophone
+from tools.rigs import virtual_microphone
+from tools.rigs.fed_microphone import FedMicrophone
+from tools.rigs.virtual_microphone import DEVICE, VirtualMicrophone
 
 CARD = Device(0, "USB Array: Audio (hw:1,0)", 4, 48000, False)
 OTHER = Device(1, "USB Headset: Audio (hw:2,0)", 1, 44100, False)

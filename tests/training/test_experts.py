@@ -6,8 +6,8 @@ from carmood.sound.cepstra import Cepstra
 from carmood.sound.statics import Statics
 from carmood.sound.syllables import Syllables
 from carmood.training.examples import Examples
-from carmood.training.experts import fit_expert, score_examples
-from carmood.training.static import lda_recall
+from carmood.training.papers.experts import fit_expert, score_examples
+from carmood.training.papers.static import lda_recall
 from carmood.voice.experts import KINDS, expert_class
 
 PAPER_KINDS = [kind for kind in KINDS if kind != "encoder"]

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from carmood.classifiers.mlp import log_softmax
+from carmood.config import WordsSettings
 from carmood.emotions import EMOTIONS
 from carmood.evaluation.metrics import uar
 from carmood.fusion.words import fuse
-from carmood.training.pairs import MIX, construct_pairs, fit_fusion
-from carmood.words.confidences import word_slots
+from carmood.recogniser.confidences import word_slots
+from carmood.training.fusion.pairs import MIX, construct_pairs, fit_fusion
 from carmood.words.network import load_network
-from carmood.words.settings import WordsSettings
 
 SAME = {name: name for name in EMOTIONS}
 

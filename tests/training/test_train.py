@@ -6,16 +6,15 @@ import pytest
 
 from carmood.analyser import Analyser
 from carmood.cli import main
-from carmood.config import Config
+from carmood.config import Config, WordsSettings
+from carmood.corpora import augment as cabin
+from carmood.corpora.clips import Clip, load_clips
 from carmood.drives.classify import classify
 from carmood.sound.cutter import Stepper, cut
 from carmood.sources.files import read_audio
 from carmood.tomlfile import load_toml
-from carmood.training import cabin
-from carmood.training.clips import Clip, load_clips
 from carmood.training.folds import deal, row_weights
 from carmood.training.recipe import Recipe
-from carmood.words.settings import WordsSettings
 from tests.needs import need
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -111,7 +110,7 @@ def torch():
 
 
 def test_a_fitted_detector_runs_in_numba_and_finds_the_speech(torch, clips):
-    from carmood.training.detector import fit_detector
+    from carmood.training.sounds.detector import fit_detector
 
     sounds = [read_audio(clip.path) for clip in clips]
     part = fit_detector(sounds[:24], cabin.Cabin(), hours=0.2, epochs=25, seed=0)
@@ -121,7 +120,8 @@ def test_a_fitted_detector_runs_in_numba_and_finds_the_speech(torch, clips):
 
 
 def test_fine_tuning_resumes_exactly_and_its_export_agrees_with_torch(torch, clips, bundle, tmp_path, monkeypatch):
-    from carmood.training import finetune, learner, lessons
+    from carmood.training.encoder import batches as lessons
+    from carmood.training.encoder import finetune, learner
     from carmood.training.recipe import FinetuneRecipe
     from carmood.voice.encoder import EncoderExpert, head_scores, log_mel
 

@@ -5,7 +5,7 @@ import pytest
 
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
-from carmood.training.words import CORPORA, fit_words
+from carmood.training.words.network import CORPORA, fit_words
 from carmood.words.network import BeliefNetwork, certain
 from carmood.words.phrase_file import read_lexicon
 

@@ -11,15 +11,15 @@ import soxr
 
 from carmood.bundle import load_bundle, save_bundle
 from carmood.classifiers.mlp import log_softmax
+from carmood.corpora.clips import Clip, load_clips
 from carmood.messages import Estimate
 from carmood.monitor import Monitor
 from carmood.sound import RATE
 from carmood.sound.cutter import cut
 from carmood.tomlfile import load_toml
 from carmood.training.build import build
-from carmood.training.clips import Clip, load_clips
-from carmood.training.experts import check_options, score_examples
 from carmood.training.features import extract
+from carmood.training.papers.experts import check_options, score_examples
 from carmood.training.recipe import Recipe
 from carmood.voice.experts import KINDS, expert_class
 

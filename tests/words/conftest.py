@@ -1,7 +1,7 @@
 import pytest
 
+from carmood.config import WordsSettings
 from carmood.words.network import load_network
-from carmood.words.settings import WordsSettings
 
 
 @pytest.fixture(scope="session")

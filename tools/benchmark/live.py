@@ -12,9 +12,9 @@ from carmood.messages import Estimate, Health, State
 from carmood.sound import RATE
 from tools.benchmark.material import Material
 from tools.benchmark.timing import Row, cost
-from tools.cpu_limit import cpu_seconds
-from tools.live_daemon import CARMOOD, LiveDaemon
-from tools.virtual_microphone import VirtualMicrophone
+from tools.rigs.cpu_limit import cpu_seconds
+from tools.rigs.live_daemon import CARMOOD, LiveDaemon
+from tools.rigs.virtual_microphone import VirtualMicrophone
 
 IDLE_S = 40
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from carmood.corpora.augment import trimmed
+from carmood.corpora.clips import Clip, load_clips
+from carmood.corpora.noise import rms
 from carmood.evaluation.conditions import noise_stretch
 from carmood.sound import RATE
 from carmood.sources.files import read_audio
-from carmood.training.cabin import trimmed
-from carmood.training.clips import Clip, load_clips
-from carmood.training.noise import rms
 
 LEVEL = 0.05
 

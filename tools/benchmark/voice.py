@@ -7,10 +7,9 @@ import torch
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from carmood.analyser import Analyser
-from carmood.config import Config
+from carmood.config import Config, WordsSettings
 from carmood.drives.classify import classify, classify_config
 from carmood.sound import RATE
-from carmood.words.settings import WordsSettings
 from tools.benchmark.material import Material
 from tools.benchmark.timing import Row, against, side_by_side
 

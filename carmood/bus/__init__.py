@@ -1,0 +1,1 @@
+"""Where the bus is and who may read it, for the daemon and its clients alike."""

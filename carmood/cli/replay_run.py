@@ -1,0 +1,149 @@
+"""The work of `carmood replay`, kept apart from its arguments so that `--help` loads no model code."""
+
+import logging
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from carmood.cli.inputs import read_raw_format
+from carmood.cli.options import override, read_config
+from carmood.cli.paced import play_back
+from carmood.cli.tally import Tally
+from carmood.cli.view import open_view
+from carmood.drives.fleet import Result, replay_fleet
+from carmood.drives.outcome import Outcome
+from carmood.drives.player import Audio, Drive, Player, ReplayOptions, find_drives
+from carmood.drives.references import References, compare
+from carmood.errors import CarmoodError
+from carmood.plumbing.display import printable
+from carmood.report.page import Report
+from carmood.service.publisher import Publisher
+from carmood.sources.files import STDIN
+
+log = logging.getLogger(__name__)
+
+DIFFERS, FAILED = 1, 2
+
+
+class Replay:
+    """Files are shown message by message. A folder, or a comparison, is summed up drive by drive."""
+
+    def __init__(self, arguments: Namespace) -> None:
+        self._arguments = arguments
+        self._drives = find_drives(arguments.files)
+        many = bool(arguments.cluster or any(map(os.path.isdir, arguments.files)))
+        in_turn = arguments.bind or arguments.speed or arguments.report or arguments.profile or STDIN in arguments.files
+        self._fleet = many and not in_turn
+        self._shown = not arguments.against and bool(not many or arguments.bind or arguments.speed)
+        self._job = ReplayOptions(
+            read_config(arguments),
+            recorded_events=arguments.recorded_events,
+            recorded_settings=not arguments.config,
+            early_estimates=bool(arguments.bind or (self._shown and (arguments.json or sys.stdout.isatty()))),
+            raw=read_raw_format(arguments),
+        )
+        self._references = arguments.against and References(
+            arguments.against, self._drives, update=arguments.update, recorded_events=arguments.recorded_events
+        )
+        self._tally = Tally(json=arguments.json)
+        self._bus: Publisher | None = None
+        self._status = 0
+
+    def run(self) -> int:
+        arguments = self._arguments
+        # A profile named in the config is the car's; only one named on the command line is changed by a replay.
+        with Player(self._job, save_profile=bool(arguments.profile), keep_text=arguments.with_words) as player:
+            if arguments.with_words and not player.analyser.recogniser:
+                raise CarmoodError("--with-words needs words switched on, and a Vosk model (`carmood models fetch`)")
+            drives = self._with_references(player)
+            if self._fleet:
+                paths = [drive.path for drive in drives]
+                results = replay_fleet(
+                    self._job, player.analyser, paths, jobs=arguments.jobs, cluster=arguments.cluster
+                )
+            else:
+                results = self._in_turn(player, drives)
+            with closing(results):
+                for drive, result in zip(drives, results, strict=True):
+                    try:
+                        self._conclude(player, drive, result)
+                    except CarmoodError as error:
+                        self._fail(drive.path, error)
+        if not (self._shown or self._references):
+            self._tally.total()
+        elif self._references and not arguments.update:
+            passed = self._tally.verdict(arguments.tolerance, arguments.alert_tolerance)
+            return self._status or (0 if passed else DIFFERS)
+        return self._status
+
+    def _with_references(self, player: Player) -> list[Drive]:
+        """The drives worth replaying: a missing or faulty reference is told of before the long work, not after."""
+        if not self._references or self._arguments.update:
+            return self._drives
+        if all(map(os.path.isdir, self._arguments.files)):
+            for path in self._references.without_drive(self._drives):
+                self._fail(path, CarmoodError(f"{path}: its drive is missing; restore that, or delete this reference"))
+        drives = []
+        for drive in self._drives:
+            try:
+                self._references.read(drive, player.analyser.bundle.classes)
+                drives.append(drive)
+            except CarmoodError as error:
+                self._fail(drive.path, error)
+        return drives
+
+    def _in_turn(self, player: Player, drives: list[Drive]) -> Generator[Result]:
+        arguments, analyser = self._arguments, player.analyser
+        report = Report(analyser, with_audio=arguments.with_audio) if arguments.report else None
+        with ExitStack() as stack:
+            view = stack.enter_context(open_view(json=arguments.json)) if self._shown else None
+            for drive in drives:
+                if view and (len(self._drives) > 1 or view.live):
+                    view.begin(str(drive.path) if len(self._drives) > 1 else drive.name)
+                publisher = self._publisher(stack) if arguments.bind else None
+                outcome, track = Outcome(), report.track(drive.name) if report else None
+                try:
+                    for item in play_back(player, drive.path, view, speed=arguments.speed, publisher=publisher):
+                        if track:
+                            track.add(item)
+                        if not (self._shown or isinstance(item, Audio)):
+                            outcome.add(item)
+                except CarmoodError as error:
+                    yield str(error)
+                    continue
+                if report and track:
+                    report.add(track, analyser.recogniser.texts if analyser.recogniser else {})
+                yield outcome
+        if report and report.write(arguments.report):
+            log.info("wrote %s", arguments.report)
+
+    def _publisher(self, stack: ExitStack) -> Publisher:
+        """Each drive counts its messages from 0, so to subscribers each is a new run."""
+        if self._bus:
+            self._bus.new_run()
+        else:
+            settings = override(self._job.config.bus, endpoint=self._arguments.bind)
+            self._bus = stack.enter_context(Publisher(settings, source="replay"))
+            log.info("waiting for a subscriber: carmood listen --connect %s", self._bus.endpoint)
+            self._bus.wait_for_subscriber()
+        return self._bus
+
+    def _conclude(self, player: Player, drive: Drive, result: Result) -> None:
+        if isinstance(result, str):
+            raise CarmoodError(result)
+        if self._arguments.update:
+            self._tally.update(drive.path, self._references.update(drive, result))
+        elif self._references:
+            reference = self._references.read(drive, player.analyser.bundle.classes)
+            self._tally.comparison(drive.path, compare(reference, result, self._arguments.drift))
+        elif not self._shown:
+            self._tally.summary(drive.path, result)
+
+    def _fail(self, path: Path, error: CarmoodError) -> None:
+        log.error("%s", "\n".join(map(printable, str(error).splitlines())))
+        self._status = FAILED
+        if not self._shown:
+            self._tally.failure(path, str(error))

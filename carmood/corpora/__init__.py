@@ -1,0 +1,1 @@
+"""Labelled clips, texts and drives, noise, and simulated cabins."""

@@ -1,0 +1,188 @@
+"""Labelled clips, from a CSV manifest or a folder."""
+
+import logging
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from carmood.corpora.names import COLUMNS, SEXES, SPLITS, read_file_name
+from carmood.emotions import EMOTIONS
+from carmood.errors import CarmoodError
+from carmood.plumbing.tables import LABELS, fold, read_table
+from carmood.sources.files import AUDIO_SUFFIXES
+
+_UNNAMED = re.compile(r"(.*[-_ ])?unknown|n/a|\?|-", re.IGNORECASE)
+log = logging.getLogger(__name__)
+
+#: Where a clip is listed, for messages, and its cells by column name.
+Row = tuple[str, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One labelled recording. What is not known is ""."""
+
+    path: Path
+    emotion: str
+    speaker: str = ""
+    corpus: str = ""
+    sex: str = ""
+    language: str = ""
+    split: str = ""
+
+    @property
+    def group(self) -> str:
+        """What must stay on one side of a fold: the speaker or, where that is unknown, just the clip."""
+        return self.speaker or str(self.path)
+
+
+def load_clips(
+    source: Path,
+    *,
+    classes: Sequence[str] = EMOTIONS,
+    labels: Mapping[str, str] = {},
+    corpora: Collection[str] = (),
+    splits: Collection[str] = (),
+) -> list[Clip]:
+    """The clips of `source` in the given corpora and splits (all by default), or an error that lists every fault.
+
+    `labels` maps a label of the source to a class, or to "" to leave it out. A known emotion that is neither mapped
+    nor among `classes` is left out too.
+    """
+    meanings = _meanings(classes, labels)
+    rows = list(_folder_rows(source, meanings) if source.is_dir() else _manifest_rows(source))
+    faults = _settle_speakers(rows)
+    wanted_corpora = {fold(corpus) for corpus in corpora}
+    wanted_splits = {_split(split) for split in splits}
+    clips: dict[Path, Clip] = {}
+    left_out: Counter[str] = Counter()
+    for place, cells in rows:
+        split, corpus = _split(cells.get("split", "")), cells.get("corpus", "")
+        if split and split not in SPLITS:
+            faults.append(f"{place}: the split {split!r} is none of train, dev, test")
+        if (corpora and fold(corpus) not in wanted_corpora) or (splits and split not in wanted_splits):
+            continue
+        label = cells.get("emotion", "")
+        emotion = meanings.get(fold(label))
+        if emotion == "":
+            left_out[LABELS.get(fold(label), label)] += 1
+            continue
+        if emotion is None:
+            faults.append(f"{place}: unknown label {label!r}" if label else f"{place}: no label")
+        name = cells.get("path", "")
+        if not (path := _find(name)):
+            faults.append(f"{place}: missing file {name}" if name else f"{place}: no file name")
+        elif emotion:
+            sex = fold(cells.get("sex", ""))
+            language = fold(cells.get("language", ""))
+            clip = Clip(path, emotion, cells["speaker"], corpus, SEXES.get(sex, sex), language, split)
+            if clips.setdefault(path, clip) != clip:
+                faults.append(f"{place}: {path} is listed before, with other values")
+    if faults:
+        hint = f"\nLabels must be {', '.join(classes)}, or be mapped to one of them."
+        hint = hint if any("label" in fault for fault in faults) else ""
+        raise CarmoodError(f"{source} cannot be used:\n  " + "\n  ".join(faults) + hint)
+    if not clips:
+        raise CarmoodError(_why_empty(source, rows, classes))
+    if left_out:
+        log.info("left out by label: %s", ", ".join(f"{count} {label}" for label, count in sorted(left_out.items())))
+    if unnamed := sum(not clip.speaker for clip in clips.values()):
+        log.warning(
+            "%d of %d clips have no known speaker, so speakers cannot be kept apart and scores may flatter; "
+            "name them in a `speaker` column, or in folders EMOTION/SPEAKER/",
+            unnamed,
+            len(clips),
+        )
+    return list(clips.values())
+
+
+def _find(name: str) -> Path | None:
+    """macOS stores the accents of a file name apart from their letters, and a spreadsheet does not."""
+    forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    return next((Path(form) for form in forms if os.path.isfile(form)), None)  # noqa: PTH113 - it never raises
+
+
+def _split(text: str) -> str:
+    return SPLITS.get(fold(text), fold(text))
+
+
+def _meanings(classes: Sequence[str], labels: Mapping[str, str]) -> dict[str, str]:
+    """Each spelling of a label -> its class, or "" to leave it out."""
+    own = {fold(name): name for name in classes}
+    if strays := sorted({target for target in labels.values() if target and fold(target) not in own}):
+        raise CarmoodError(f"labels are mapped to {', '.join(strays)}, but the classes are {', '.join(classes)}")
+    given = own | {fold(label): own.get(fold(target), "") for label, target in labels.items()}
+    by_emotion = {LABELS[label]: target for label, target in given.items() if label in LABELS}
+    return {spelling: by_emotion.get(emotion, "") for spelling, emotion in LABELS.items()} | given
+
+
+def _settle_speakers(rows: list[Row]) -> list[str]:
+    """Give each speaker one spelling, and list those who are in two splits."""
+    spellings: dict[str, str] = {}
+    places: dict[str, dict[str, str]] = {}
+    for place, cells in rows:
+        name = cells.get("speaker", "")
+        name = cells["speaker"] = "" if _UNNAMED.fullmatch(name) else spellings.setdefault(fold(name), name)
+        if name and (split := _split(cells.get("split", ""))):
+            places.setdefault(name, {}).setdefault(split, place)
+    return [
+        f"speaker {name} is in " + " and ".join(f"{split} ({place})" for split, place in found.items())
+        for name, found in places.items()
+        if len(found) > 1
+    ]
+
+
+def _why_empty(source: Path, rows: list[Row], classes: Sequence[str]) -> str:
+    if not rows:
+        return f"{source} holds no clips"
+    found = {key: sorted({cells.get(key) or "none" for _, cells in rows}) for key in ("corpus", "split", "emotion")}
+    has = "; ".join(f"{key}: {', '.join(values)}" for key, values in found.items())
+    return f"{source} has no clip of the chosen corpora and splits that is {', '.join(classes)}. It has {has}"
+
+
+def _manifest_rows(manifest: Path) -> Iterator[Row]:
+    folder = manifest.absolute().parent
+    for number, cells in read_table(manifest, COLUMNS, required=("path", "emotion")):
+        if name := cells.get("path", "").replace("\\", "/"):
+            cells["path"] = str(folder / name)
+        yield f"row {number}", read_file_name(Path(name).stem) | cells
+
+
+def _folder_rows(folder: Path, meanings: Mapping[str, str]) -> Iterator[Row]:
+    """Of the folders above a file, one may name its emotion, one its split, and the others its speaker."""
+    seen: set[str] = set()
+    for file in _audio_files(folder):
+        relative = file.relative_to(folder)
+        cells = read_file_name(file.stem)
+        if cells:
+            # CREMA-D holds each clip as WAV and as MP3, and RAVDESS is often packed twice.
+            if file.stem in seen:
+                continue
+            seen.add(file.stem)
+        others = []
+        for part in relative.parent.parts:
+            if fold(part) in meanings:
+                cells["emotion"] = part
+            elif fold(part) in SPLITS:
+                cells["split"] = part
+            else:
+                others.append(part)
+        cells.setdefault("speaker", "/".join(others))
+        cells.setdefault("emotion", "/".join(others))
+        yield str(relative), cells | {"path": str(file.absolute())}
+
+
+def _audio_files(folder: Path) -> list[Path]:
+    """WAV files first. Hidden files are passed over, such as those that macOS adds to an archive."""
+    files = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(Path(parent).resolve())
+        folders[:] = [name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited]
+        files += [Path(parent, name) for name in names if name[0] != "."]
+    audio = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
+    return sorted(audio, key=lambda file: (file.suffix.lower() != ".wav", file))

@@ -1,0 +1,164 @@
+"""One MCAP file of a recording, and its place in the folder."""
+
+import errno
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from mcap.writer import Writer
+
+from carmood.config import RecordSettings
+from carmood.messages import TOPICS, Message, encode
+from carmood.recording import layout
+from carmood.recording.layout import Header, RawAudio, RecordedEvent, Time
+from carmood.recording.schemas import schema_of
+from carmood.sound import RATE
+
+MB = 1_000_000
+#: All that is buffered goes to the kernel this often, in stream time, so a killed process loses no more.
+FLUSH_S = 0.5
+#: The kernel is asked to put it on the disk at every fourth flush, against a power cut.
+SYNC_EVERY = 4
+MAX_FILE_S = 3600
+#: Room for the longest utterance, as files change between utterances only, and for the closing summary.
+HEADROOM_BYTES = 400_000
+INDEX_BYTES_PER_FLUSH = 150
+#: Recording stops before it takes the disk's last space from the rest of the system.
+MIN_FREE_BYTES = 50 * MB
+_NAME = re.compile(r"(\d{6,})-\d{8}T\d{6}Z\.mcap")
+
+
+class RecordingFile:
+    """One file, which can be replayed alone. Any method may raise OSError."""
+
+    def __init__(self, settings: RecordSettings, header: Header, snapshot: bytes, epoch_ns: int) -> None:
+        """`epoch_ns` is the date of stream time 0."""
+        assert settings.folder
+        self._folder, self._limit, self._epoch_ns = settings.folder, settings.file_mb * MB, epoch_ns
+        self._start = self._flushed = self._t = self._audio_t = header.start
+        self._audio = bytearray()
+        self._flushes = 0
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        earlier = _recordings(self._folder)
+        if settings.keep_mb:
+            _delete_oldest(earlier.values(), settings.keep_mb * MB - self._limit)
+        self._check_space()
+        # The number comes first because a car's clock may be anywhere after a cold start.
+        date = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self._ns(header.start) // 10**9))
+        self.path = self._folder / f"{max(earlier, default=0) + 1:06}-{date}{layout.SUFFIX}"
+        with ExitStack() as cleanup:
+            descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            self._file = cleanup.enter_context(os.fdopen(descriptor, "wb"))
+            self._syncer = cleanup.enter_context(ThreadPoolExecutor(1, "recorder"))
+            self._sync = self._syncer.submit(_sync_folder, self._folder)
+            self._writer = Writer(self._file)
+            self._begin(header, snapshot)
+            self._cleanup = cleanup.pop_all()
+
+    @property
+    def full(self) -> bool:
+        """Whether the next file is due."""
+        size = self._file.tell() + self._flushes * INDEX_BYTES_PER_FLUSH
+        return size + HEADROOM_BYTES > self._limit or self._t - self._start >= MAX_FILE_S
+
+    def audio(self, t: float, pcm: np.ndarray) -> None:
+        """Take the int16 samples that begin at stream time `t`."""
+        if not self._audio:
+            self._audio_t = t
+        self._audio += pcm.astype("<i2", copy=False).tobytes()
+
+    def event(self, t: float, event: RecordedEvent) -> None:
+        self._write_audio()
+        self._write(layout.EVENT_TOPIC, t, msgspec.json.encode(event))
+
+    def message(self, message: Message) -> None:
+        self._write(message.topic, message.t, encode(message), message.seq)
+
+    def advance(self, t: float) -> None:
+        """Everything up to stream time `t` has been given."""
+        self._t = t
+        if t - self._flushed < FLUSH_S:
+            return
+        self._flushed = t
+        self._write_audio()
+        self._writer.flush()
+        self._flushes += 1
+        # Syncing can take seconds on a memory card, so it has its own thread.
+        if self._flushes % SYNC_EVERY == 0 and self._sync.done():
+            self._sync.result()
+            self._check_space()
+            self._sync = self._syncer.submit(os.fdatasync, self._file.fileno())
+
+    def close(self) -> None:
+        with self._cleanup:
+            self._write_audio()
+            self._writer.finish()
+            self._file.flush()
+            os.fdatasync(self._file.fileno())
+
+    def _begin(self, header: Header, snapshot: bytes) -> None:
+        writer, now = self._writer, self._ns(header.start)
+        writer.start()
+        fields = msgspec.structs.asdict(header)
+        writer.add_metadata(layout.HEADER, {key: msgspec.json.encode(each).decode() for key, each in fields.items()})
+        writer.add_attachment(now, now, layout.SNAPSHOT, "application/zlib", snapshot)
+        self._channels = {
+            topic: writer.register_channel(topic, "json", writer.register_schema(name, "jsonschema", schema))
+            for topic, name, schema in _schemas()
+        }
+        writer.flush()
+
+    def _write_audio(self) -> None:
+        if self._audio:
+            block = RawAudio(timestamp=Time(*divmod(self._ns(self._audio_t), 10**9)), data=bytes(self._audio))
+            self._audio.clear()
+            self._write(layout.AUDIO_TOPIC, self._audio_t, msgspec.json.encode(block))
+
+    def _write(self, topic: str, t: float, data: bytes, sequence: int = 0) -> None:
+        self._writer.add_message(self._channels[topic], self._ns(t), data, self._ns(t), sequence)
+
+    def _ns(self, t: float) -> int:
+        return self._epoch_ns + round(t * RATE) * 10**9 // RATE
+
+    def _check_space(self) -> None:
+        if shutil.disk_usage(self._folder).free < MIN_FREE_BYTES:
+            raise OSError(errno.ENOSPC, f"less than {MIN_FREE_BYTES // MB} MB of the disk is free")
+
+
+@cache
+def _schemas() -> list[tuple[str, str, bytes]]:
+    """Each topic, with its schema's name and text."""
+    kinds = [
+        (layout.AUDIO_TOPIC, layout.AUDIO_SCHEMA, RawAudio),
+        (layout.EVENT_TOPIC, "carmood.Event", RecordedEvent),
+        *((topic, f"carmood.{kind.__name__}", kind) for topic, kind in TOPICS.items()),
+    ]
+    return [(topic, name, msgspec.json.encode(schema_of(kind))) for topic, name, kind in kinds]
+
+
+def _recordings(folder: Path) -> dict[int, Path]:
+    """Number -> file, oldest first. A file that has been renamed is no longer ours to count or delete."""
+    return dict(sorted((int(found[1]), path) for path in folder.iterdir() if (found := _NAME.fullmatch(path.name))))
+
+
+def _delete_oldest(paths: Iterable[Path], keep_bytes: int) -> None:
+    for path in reversed(list(paths)):
+        keep_bytes -= path.stat().st_size
+        if keep_bytes < 0:
+            path.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Fitting the fusions and the baseline."""

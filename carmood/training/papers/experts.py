@@ -1,0 +1,66 @@
+"""Fitting any of the papers' experts by its kind."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from carmood.bundle import Part
+from carmood.errors import CarmoodError
+from carmood.training.examples import Examples
+from carmood.training.papers import mixtures, static
+from carmood.voice.experts import expert_class
+
+#: Each takes examples in which every class occurs, a seed, and its options as keywords.
+_FITTERS: dict[str, Callable[..., Part]] = {
+    "cepstral_gmm": mixtures.fit_cepstral_gmm,
+    "prosody_gmm": mixtures.fit_prosody_gmm,
+    "prosody_ubm": mixtures.fit_prosody_ubm,
+    "supervector_svm": mixtures.fit_supervector_svm,
+    "nearest_mean": static.fit_nearest_mean,
+    "nearest_neighbours": static.fit_nearest_neighbours,
+    "static_gmm": static.fit_static_gmm,
+    "static_mlp": static.fit_static_mlp,
+    "static_svm": static.fit_static_svm,
+    "svm_mlp": static.fit_svm_mlp,
+    "svm_tree": static.fit_svm_tree,
+}
+
+
+def check_options(kind: str, options: dict[str, Any]) -> None:
+    """Refuse an unknown kind, an unknown option or a value out of range."""
+    if kind not in _FITTERS:
+        raise CarmoodError(f"there is no expert of kind '{kind}' to fit; the kinds are {', '.join(_FITTERS)}")
+    parameters = inspect.signature(_FITTERS[kind]).parameters.values()
+    known = {each.name: each.annotation for each in parameters if each.kind is each.KEYWORD_ONLY}
+    for name, value in options.items():
+        if name not in known:
+            raise CarmoodError(f"{kind} has no option '{name}'; its options are {', '.join(known) or 'none'}")
+        try:
+            msgspec.convert(value, known[name])
+        except msgspec.ValidationError as error:
+            raise CarmoodError(f"option '{name}' of {kind} cannot be {value!r}: {error}") from error
+
+
+def fit_expert(kind: str, examples: Examples, *, seed: int = 0, **options: Any) -> Part:
+    """The part that `expert_class(kind)` runs. Utterances without features, and classes without any, are left out."""
+    check_options(kind, options)
+    usable = examples.select(np.array([len(rows) > 0 for rows in examples.features], bool))
+    seen = np.bincount(usable.labels, minlength=len(examples.classes)) > 0
+    if seen.sum() < 2:
+        return {"seen": seen}
+    names = tuple(name for name, occurs in zip(examples.classes, seen, strict=True) if occurs)
+    compact = Examples(usable.features, (np.cumsum(seen) - 1)[usable.labels], usable.speakers, names)
+    return _FITTERS[kind](compact, seed, **options) | {"seen": seen}
+
+
+def score_examples(kind: str, part: Part, examples: Examples) -> np.ndarray:
+    """(utterances, classes), as the monitor would score them; NaN where the expert has nothing to judge."""
+    expert = expert_class(kind)(part)
+    scores = np.full((len(examples.labels), len(examples.classes)), np.nan)
+    for row, features in zip(scores, examples.features, strict=True):
+        if (found := expert.score(features)) is not None:
+            row[:] = found
+    return scores

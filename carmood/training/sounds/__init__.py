@@ -1,0 +1,1 @@
+"""Fitting what tells speech from other sounds."""
