@@ -177,14 +177,14 @@ def _match_topics(names: Iterable[str]) -> set[str]:
     return topics or set(TOPICS)
 
 
-def hold(seconds: float = Hold().seconds, *, endpoint: str | None = None) -> None:
+def hold(seconds: float = Hold().seconds, *, name: str = "", endpoint: str | None = None) -> None:
     """Have the monitor ignore the audio until `release`, or for this long. Call it again to hold on."""
-    _send(Hold(seconds), endpoint)
+    _send(Hold(seconds, name), endpoint)
 
 
-def release(*, endpoint: str | None = None) -> None:
-    """End a hold."""
-    _send(Release(), endpoint)
+def release(*, name: str = "", endpoint: str | None = None) -> None:
+    """End the hold of this name."""
+    _send(Release(name), endpoint)
 
 
 def reset(*, endpoint: str | None = None) -> None:

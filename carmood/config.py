@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 from msgspec.structs import asdict
@@ -11,6 +11,8 @@ from carmood.emotions import NEUTRAL
 from carmood.tomlfile import Settings
 
 Channel = Annotated[int, Meta(ge=1, le=64)]
+#: `driver`: the microphone nearest the driver. `cabin`: any other. `reference`: what the loudspeakers are sent.
+Role = Literal["driver", "cabin", "reference", "ignore"]
 
 
 class AudioSettings(Settings, frozen=True):
@@ -22,6 +24,20 @@ class AudioSettings(Settings, frozen=True):
     channels: Channel | None = None
     #: The rate to capture at, in Hz; by default 16 kHz, or the device's own where it refuses that.
     rate: Annotated[int, Meta(ge=8000, le=384_000)] | None = None
+    #: One for each channel.
+    roles: tuple[Role, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.roles:
+            return
+        if strays := [role for role in self.roles if role not in get_args(Role)]:
+            raise ValueError(f"`{strays[0]}` is no role; a channel is one of {', '.join(get_args(Role))}")
+        if self.roles.count("driver") != 1:
+            raise ValueError("exactly one channel must have the role `driver`: the microphone nearest the driver")
+        if self.channel is not None:
+            raise ValueError("give either `roles` or `channel`, as both say which channel is the driver's")
+        if self.channels not in (None, len(self.roles)):
+            raise ValueError(f"there are {len(self.roles)} roles for {self.channels} channels")
 
 
 class BusSettings(Settings, frozen=True):

@@ -17,6 +17,10 @@ Ended = Literal["recovered", "expired", "reset", "fault", "shutdown"]
 Source = Literal["live", "replay"]
 MicrophoneStatus = Literal["ok", "starting", "absent", "stalled", "silent"]
 Shed = Literal["early_estimates", "words", "audio"]
+Speaker = Literal["driver", "unknown"]
+Attribution = Literal["position", "voice", "none"]
+Grounds = Literal["position", "loudspeaker", "voice", "song"]
+OutburstKind = Literal["scream", "laughter"]
 
 
 class Message(msgspec.Struct, kw_only=True, tag_field="topic"):
@@ -53,6 +57,29 @@ class Estimate(Message, kw_only=True, tag="emotion.estimate"):
     #: Whether words went into this estimate. Early estimates do not wait for them: `pending`.
     words: Literal["heard", "none", "late", "off", "pending"]
     snr_db: float
+    speaker: Speaker = "unknown"
+    #: From 0 (flat) to 1 (agitated); None where the bundle does not tell.
+    arousal: float | None = None
+    #: It takes back the early estimates of what turned out to be no speech, or someone else's, and is no evidence.
+    retracted: bool = False
+
+
+class Outburst(Message, kw_only=True, tag="emotion.outburst"):
+    """A scream or laughter, as soon as it is recognised."""
+
+    kind: OutburstKind
+    start: float
+    end: float
+    probability: float
+    speaker: Speaker
+
+
+class OtherSpeech(Message, kw_only=True, tag="speech.other"):
+    """Speech or song that was set aside."""
+
+    start: float
+    end: float
+    why: Grounds
 
 
 class ActiveAlert(msgspec.Struct, kw_only=True):
@@ -76,6 +103,9 @@ class State(Message, kw_only=True, tag="emotion.state"):
     alerts: list[ActiveAlert]
     #: The kinds of alert that this bundle and config can raise.
     alert_kinds: list[str]
+    arousal: float | None = None
+    #: How the driver is told from others.
+    attribution: Attribution = "none"
 
 
 class Alert(Message, kw_only=True, tag="emotion.alert"):
@@ -111,7 +141,9 @@ class Health(Message, kw_only=True, tag="health"):
     degraded: list[str]
 
 
-TOPICS: dict[str, type[Message]] = {str(kind.__struct_config__.tag): kind for kind in (Estimate, State, Alert, Health)}
+TOPICS: dict[str, type[Message]] = {
+    str(kind.__struct_config__.tag): kind for kind in (Estimate, State, Alert, Outburst, OtherSpeech, Health)
+}
 
 
 class _Header(msgspec.Struct):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from carmood.events import Event
+from carmood.events import EarlyEstimates, Event, Finish  # noqa: F401
 from carmood.sound import RATE
 
 FORMAT = 1
@@ -43,14 +43,4 @@ class RawAudio(msgspec.Struct, kw_only=True):
     number_of_channels: int = 1
 
 
-class EarlyEstimates(msgspec.Struct, frozen=True, tag_field="event", tag="early_estimates"):
-    """Early estimates were shed, or taken up again."""
-
-    on: bool
-
-
-class Finish(msgspec.Struct, frozen=True, tag_field="event", tag="finish"):
-    """The drive ended here. A file that was rotated or cut off lacks this."""
-
-
-RecordedEvent = Event | EarlyEstimates | Finish
+RecordedEvent = Event
