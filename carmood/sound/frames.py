@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from carmood.sound import HOP, MEL_BANDS, RATE, WINDOW
@@ -13,6 +14,8 @@ HIGH_PASS_HZ = 70.0
 #: Applied before the window and undone in the mel weights, so that rumble does not leak through Hamming's side lobes.
 PRE_EMPHASIS = 0.97
 _HALF = FFT_SIZE // 2
+#: Longer input is framed in pieces of this many samples, whose spectra fit the processor's cache.
+_PIECE = 64 * HOP
 
 
 class Frames(NamedTuple):
@@ -53,61 +56,16 @@ _SECTIONS = np.array([_butterworth_section(0.5 / np.cos(angle)) for angle in (np
 _HAMMING = np.hamming(WINDOW).astype(np.float32)
 _WEIGHTS = mel_weights().astype(np.float32)
 _SPANS = np.array([(used[0], used[-1] + 1) for used in map(np.flatnonzero, _WEIGHTS)], np.uint64)
-_REVERSED = np.array([int(f"{index:08b}"[::-1], 2) for index in range(_HALF)], np.uint64)
-_COS = np.cos(np.pi * np.arange(_HALF) / _HALF).astype(np.float32)
-_SIN = -np.sin(np.pi * np.arange(_HALF) / _HALF).astype(np.float32)
-# Row s holds the twiddles of stage s of a constant-geometry (Pease) transform.
-_STAGE_INDEX = np.array([(np.arange(_HALF // 2) >> stage << stage) * 2 for stage in range(8)])
-_STAGE_COS, _STAGE_SIN = _COS[_STAGE_INDEX], _SIN[_STAGE_INDEX]
 
 
 @kernel
-def _butterflies(stage: int, real: np.ndarray, imag: np.ndarray, new_real: np.ndarray, new_imag: np.ndarray) -> None:
-    """One radix-2 stage. Every stage has this same long loop, which is why it vectorises."""
-    for i in range(_HALF // 2):
-        j = i + _HALF // 2
-        a, b, c, d = real[i], imag[i], real[j], imag[j]
-        cos, sin = _STAGE_COS[stage, i], _STAGE_SIN[stage, i]
-        new_real[2 * i], new_real[2 * i + 1] = a + c, (a - c) * cos - (b - d) * sin
-        new_imag[2 * i], new_imag[2 * i + 1] = b + d, (a - c) * sin + (b - d) * cos
-
-
-@kernel
-def _mel_power(recent: np.ndarray, work: np.ndarray, mel: np.ndarray) -> None:
-    """recent (WINDOW + 1,) -> mel (MEL_BANDS,), by a half-size complex FFT of even + i * odd samples."""
-    real, imag, other_real, other_imag = work[0], work[1], work[2], work[3]
-    emphasis = np.float32(PRE_EMPHASIS)
-    for i in range(WINDOW // 2):
-        real[i] = (recent[2 * i + 1] - emphasis * recent[2 * i]) * _HAMMING[2 * i]
-        imag[i] = (recent[2 * i + 2] - emphasis * recent[2 * i + 1]) * _HAMMING[2 * i + 1]
-    real[WINDOW // 2 :] = 0
-    imag[WINDOW // 2 :] = 0
-    for stage in range(0, 8, 2):
-        _butterflies(stage, real, imag, other_real, other_imag)
-        _butterflies(stage + 1, other_real, other_imag, real, imag)
-    power = other_real
-    for k in range(1, _HALF):
-        here, mirror = _REVERSED[k], _REVERSED[_HALF - k]
-        # 2 X[k] = (Z[k] + conj Z[N-k]) - i W^k (Z[k] - conj Z[N-k])
-        odd_real, odd_imag = imag[here] + imag[mirror], real[mirror] - real[here]
-        x = real[here] + real[mirror] + odd_real * _COS[k] - odd_imag * _SIN[k]
-        y = imag[here] - imag[mirror] + odd_real * _SIN[k] + odd_imag * _COS[k]
-        power[k] = np.float32(0.25) * (x * x + y * y)
-    for band in range(MEL_BANDS):
-        total = np.float32(0)
-        for line in range(_SPANS[band, 0], _SPANS[band, 1]):
-            total += _WEIGHTS[band, line] * power[line]
-        mel[band] = total
-
-
-@kernel
-def _frame(samples: np.ndarray, waiting: int, recent: np.ndarray, memory: np.ndarray) -> tuple[np.ndarray, ...]:
-    """`recent` holds the last WINDOW + 1 filtered samples, its last hop filled up to `waiting`."""
+def _window(samples: np.ndarray, waiting: int, recent: np.ndarray, memory: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The high-passed samples, and each frame's padded window and energy. The other arguments are a `FramerState`'s."""
     count = (waiting + len(samples)) // HOP
     filtered = np.empty(count * HOP, np.float32)
-    mel = np.empty((count, MEL_BANDS), np.float32)
+    # The FFT takes another path for a lone row than for many. In float64 the two differ by less than a float32 holds.
+    windows = np.zeros((count, FFT_SIZE), np.float64)
     energy = np.empty(count, np.float32)
-    work = np.empty((4, _HALF), np.float32)
     hop = recent[WINDOW + 1 - HOP :]
     (b0, a1, a2), (d0, c1, c2) = _SECTIONS[0], _SECTIONS[1]
     s1, s2, t1, t2 = memory
@@ -122,12 +80,13 @@ def _frame(samples: np.ndarray, waiting: int, recent: np.ndarray, memory: np.nda
         if waiting == HOP:
             if abs(s1) + abs(s2) + abs(t1) + abs(t2) < 1e-12:  # Digital silence would decay into slow subnormals.
                 s1 = s2 = t1 = t2 = 0.0
-            _mel_power(recent, work, mel[frame])
+            window, kept, later = windows[frame], filtered[frame * HOP :], recent[HOP:]
+            for i in range(WINDOW):
+                window[i] = (recent[i + 1] - np.float32(PRE_EMPHASIS) * recent[i]) * _HAMMING[i]
             total = np.float32(0)
             for i in range(1, WINDOW + 1):
                 total += recent[i] * recent[i]
             energy[frame] = total / WINDOW
-            kept, later = filtered[frame * HOP :], recent[HOP:]
             for i in range(HOP):
                 kept[i] = hop[i]
             for i in range(WINDOW + 1 - HOP):
@@ -135,18 +94,44 @@ def _frame(samples: np.ndarray, waiting: int, recent: np.ndarray, memory: np.nda
             waiting = 0
             frame += 1
     memory[0], memory[1], memory[2], memory[3] = s1, s2, t1, t2
-    return filtered, mel, energy
+    return filtered, windows, energy
+
+
+@kernel
+def _mel_power(spectra: np.ndarray) -> np.ndarray:
+    """(frames, FFT_SIZE // 2 + 1) complex -> (frames, MEL_BANDS)."""
+    mel = np.empty((len(spectra), MEL_BANDS), np.float32)
+    power = np.empty(_HALF, np.float32)
+    for frame, spectrum in enumerate(spectra):
+        for line in range(_HALF):
+            power[line] = spectrum[line].real ** 2 + spectrum[line].imag ** 2
+        for band in range(MEL_BANDS):
+            total = np.float32(0)
+            for used in range(_SPANS[band, 0], _SPANS[band, 1]):
+                total += _WEIGHTS[band, used] * power[used]
+            mel[frame, band] = total
+    return mel
+
+
+class FramerState(msgspec.Struct):
+    #: (WINDOW + 1,) the latest high-passed samples. Of the last HOP, only the first `waiting` have come.
+    recent: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(WINDOW + 1, np.float32))
+    #: (4,) the high-pass filter's delay line.
+    memory: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(4))
+    waiting: int = 0
 
 
 class Framer:
     """Turns float32 samples into the frames that they complete, whatever the chunking."""
 
-    def __init__(self) -> None:
-        self._recent = np.zeros(WINDOW + 1, np.float32)
-        self._memory = np.zeros(4)
-        self._waiting = 0
+    def __init__(self, state: FramerState | None = None) -> None:
+        self.state = state or FramerState()
 
     def __call__(self, samples: np.ndarray) -> Frames:
-        frames = Frames(*_frame(samples, self._waiting, self._recent, self._memory))
-        self._waiting = (self._waiting + len(samples)) % HOP
-        return frames
+        if len(samples) > _PIECE:
+            pieces = [self(samples[start : start + _PIECE]) for start in range(0, len(samples), _PIECE)]
+            return Frames(*map(np.concatenate, zip(*pieces, strict=True)))
+        state = self.state
+        filtered, windows, energy = _window(samples, state.waiting, state.recent, state.memory)
+        state.waiting = (state.waiting + len(samples)) % HOP
+        return Frames(filtered, _mel_power(np.fft.rfft(windows)), energy)
