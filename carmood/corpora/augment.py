@@ -1,4 +1,4 @@
-"""Puts clean speech into a random synthetic cabin: another voice size, room, microphone and noise."""
+"""Puts clean speech into a random synthetic cabin: another voice size, room, microphone, noise and front end."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ import soxr
 from scipy import fft
 
 from carmood.corpora import noise
+from carmood.corpora.front_ends import front_end
 from carmood.corpora.noise import Generator, response, rms
 from carmood.sound import HOP, RATE
 from carmood.sound.frames import Framer
@@ -15,6 +16,9 @@ from carmood.sources.files import read_audio
 
 SYNTHETIC_SOUNDS = 240
 SOUND_LENGTH = 8 * RATE
+#: Samples of noise alone before a drive's first clip, in which a suppressor settles, and after each clip.
+SETTLE, GAP = 3 * RATE // 2, RATE // 4
+SPEECH_RMS = 0.05
 
 
 def stretched(samples: np.ndarray, speed: float) -> np.ndarray:
@@ -72,13 +76,28 @@ class Cabin:
         return stretched(sound, speed)[:length]
 
     def __call__(self, rng: Generator, speech: np.ndarray) -> np.ndarray:
-        """`speech` as a microphone in some car would hear it: the same length, at about unit RMS."""
-        sound = room(rng, speech / rms(speech))
-        if rng.random() < 0.7:
-            sound = sound + self.steady(rng, len(sound)) * 10 ** (-rng.triangular(-6, 3, 30) / 20)
-        if rng.random() < 0.12:
-            sound = sound + self.passing(rng, len(sound)) * 10 ** (-rng.uniform(6, 25) / 20)
-        return microphone(rng, sound)
+        """`speech` as some car would deliver it: the same length, at about unit RMS."""
+        heard = self.drive(rng, [speech])[0]
+        return heard / rms(heard)
+
+    def drive(self, rng: Generator, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The clips, each of its own length, through one room, microphone and front end, and mostly in one noise."""
+        levels = np.array([rms(clip) for clip in clips])
+        # Shouting stands out from the noise, but the level alone must not give it away.
+        wanted = (levels / np.median(levels)) ** rng.uniform(0, 0.8) * 10 ** (rng.normal(0, 2, len(clips)) / 20)
+        pieces = [np.zeros(SETTLE, np.float32)]
+        pieces += [np.pad(clip * float(gain), (0, GAP)) for clip, gain in zip(clips, wanted / levels, strict=True)]
+        starts = np.cumsum([len(piece) for piece in pieces])[:-1]
+        sound = room(rng, np.concatenate(pieces))
+        noisy, snr_db, usual = rng.random() < 0.75, rng.triangular(-6, 6, 30), rng.integers(len(self._steady))
+        for piece in np.split(sound, starts[1:]):
+            if noisy:
+                kind = usual if rng.random() < 0.8 else rng.integers(len(self._steady))
+                piece += _excerpt(rng, self._steady[kind], len(piece)) * 10 ** (-rng.normal(snr_db, 2) / 20)
+            if rng.random() < 0.08:
+                piece += self.passing(rng, len(piece)) * 10 ** (-rng.uniform(8, 25) / 20)
+        sound = front_end(rng, microphone(rng, sound * np.float32(SPEECH_RMS)))
+        return [sound[start : start + len(clip)] for start, clip in zip(starts, clips, strict=True)]
 
 
 def _excerpt(rng: Generator, sound: np.ndarray, length: int) -> np.ndarray:

@@ -1,21 +1,24 @@
 """Finished steps of a training, kept on disk so that a stopped one resumes."""
 
 import hashlib
+import logging
 import sys
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 
-import joblib
 import numpy as np
 
 from carmood import sound
 from carmood.bundle import Part
 from carmood.plumbing.storage import replacing
 
+log = logging.getLogger(__name__)
+
 
 def digest(*inputs: object) -> str:
     """Changes when any input does."""
-    return joblib.hash(repr(inputs))
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
 
 
 def part_digest(part: Part) -> str:
@@ -36,11 +39,30 @@ def sound_digest() -> str:
     return digest(*(path.read_bytes() for path in sorted(Path(sound.__file__).parent.glob("*.py"))))
 
 
-def remember(path: Path, make: Callable[[], Part]) -> Part:
-    """The arrays in the .npz file `path`, made first if it is not there."""
-    if not path.exists():
-        part = make()
+def recall(path: Path) -> Part | None:
+    """The arrays in the .npz file `path`, or None if it is absent or fails its checksums."""
+    try:
+        with np.load(path) as arrays:
+            return dict(arrays)
+    except Exception:  # Damage shows as a dozen kinds of error, from zipfile, zlib and NumPy's parser.
+        return None
+
+
+def keep(path: Path, part: Part) -> Part:
+    """Store the arrays if the disk takes them, and return them."""
+    try:
         with replacing(path) as file:
             np.savez(file, allow_pickle=False, **part)
-    with np.load(path) as arrays:
-        return dict(arrays)
+    except OSError as error:
+        _warn_once(error.strerror)
+    return part
+
+
+@cache
+def _warn_once(cause: str) -> None:
+    log.warning("cannot write to the cache (%s); training goes on, but could not resume if stopped", cause)
+
+
+def remember(path: Path, make: Callable[[], Part]) -> Part:
+    """The arrays kept in `path`, or else those that `make` gives."""
+    return recall(path) or keep(path, make())

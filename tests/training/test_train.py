@@ -10,7 +10,7 @@ from carmood.config import Config, WordsSettings
 from carmood.corpora import augment as cabin
 from carmood.corpora.clips import Clip, load_clips
 from carmood.drives.classify import classify
-from carmood.sound.cutter import Stepper, cut
+from carmood.sound.cutter import Stepper
 from carmood.sources.files import read_audio
 from carmood.tomlfile import load_toml
 from carmood.training.folds import deal, row_weights
@@ -117,39 +117,3 @@ def test_a_fitted_detector_runs_in_numba_and_finds_the_speech(torch, clips):
     found = np.concatenate([[step.speech for step in Stepper(part)(sound)] for sound in sounds[24:]])
     truth = np.concatenate([cabin.speech_frames(sound)[1::2] for sound in sounds[24:]])
     assert found[truth].mean() > found[~truth].mean() + 0.3
-
-
-def test_fine_tuning_resumes_exactly_and_its_export_agrees_with_torch(torch, clips, bundle, tmp_path, monkeypatch):
-    from carmood.training.encoder import batches as lessons
-    from carmood.training.encoder import finetune, learner
-    from carmood.training.recipe import FinetuneRecipe
-    from carmood.voice.encoder import EncoderExpert, head_scores, log_mel
-
-    for module, name, value in (lessons, "BATCH", 4), (lessons, "POOL", 2), (learner, "HEAD_STEPS", 2):
-        monkeypatch.setattr(module, name, value)
-    recipe = Recipe(finetune=FinetuneRecipe(pretrained="openai/whisper-tiny", layers=1, steps=10))
-
-    def run(name):
-        return finetune.finetune(recipe, clips, ("anger", "sadness"), {clips[0].speaker}, tmp_path / name)
-
-    early, final = run("whole")
-    learn, steps = learner.Learner.learn, []
-
-    def stop_once(self, step, log_mel, labels):
-        steps.append(step)
-        if steps == list(range(9)):
-            raise KeyboardInterrupt
-        learn(self, step, log_mel, labels)
-
-    monkeypatch.setattr(learner.Learner, "learn", stop_once)
-    with pytest.raises(KeyboardInterrupt):
-        run("broken")
-    np.testing.assert_equal(run("broken"), (early, final))
-    assert steps == [*range(9), 6, 7, 8, 9]
-    assert not np.array_equal(early["weights"], final["weights"])
-
-    network = finetune._network(recipe.finetune, 2, list((tmp_path / "whole").glob("encoder-*/*.pt")))
-    for utterance in cut(bundle.parts["detector"], read_audio(clips[0].path)):
-        features = log_mel(utterance.mel)
-        expected = network(torch.from_numpy(features)[None]).emotions[0].detach().numpy()
-        np.testing.assert_allclose(head_scores(final, EncoderExpert(final).embed(features)[0]), expected, atol=0.03)

@@ -1,61 +1,65 @@
-"""The fine-tuned encoder, as a part that runs without torch."""
+"""Torch modules as ONNX models with 8-bit weights, which run without torch."""
 
 import logging
-import re
 import tempfile
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from carmood.bundle import Part
+from carmood.errors import CarmoodError
 from carmood.sound import MEL_BANDS
-from carmood.training.encoder.network import Network
-from carmood.voice.encoder import import_onnxruntime
+from carmood.training.encoder.whisper import HEAD_WIDTH, Whisper
+from carmood.voice.trunk import CHUNK, import_onnxruntime
 
 
-class _OneUtterance(nn.Module):
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
+def export(module: nn.Module, inputs: dict[str, tuple[Tensor, int]], width: int, exact: Sequence[str] = ()) -> Part:
+    """`inputs` are examples, each with its axis of varying length. The first output has `width` columns.
 
-    def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self.network(log_mel[None])
-        return outputs.embedding[0], outputs.speech
-
-
-def export(network: Network) -> Part:
-    """Whisper's layers get 8-bit weights, a scale for each column; the small layers around them stay float32."""
+    Linear layers get 8-bit weights with a scale for each column, but for those named in `exact`.
+    """
     import_onnxruntime()
     import onnx
     from onnxruntime.quantization import quantize_dynamic
 
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        path = Path(scratch) / "encoder.onnx"
+        path = Path(scratch) / "model.onnx"
         torch.onnx.export(
-            _OneUtterance(network).eval(),
-            (torch.zeros(200, MEL_BANDS),),
+            module.eval(),
+            tuple(example for example, _ in inputs.values()),
             path,
-            input_names=["log_mel"],
-            output_names=["embedding", "speech"],
-            dynamic_axes={"log_mel": {0: "frames"}},
+            input_names=list(inputs),
+            dynamic_axes={name: {axis: f"{name}_length"} for name, (_, axis) in inputs.items()},
             opset_version=20,
             dynamo=False,
         )
         model = onnx.load(path)
-        large = [
-            node.name
-            for node in model.graph.node
-            if node.op_type == "MatMul" and re.search("/layers|/second/", node.name)
-        ]
+        model.graph.output[0].type.tensor_type.shape.dim[-1].dim_value = width
+        # The quantiser renames the products that it finds in a Gemm.
+        kept = [f"/{name}/{product}" for name in exact for product in ("MatMul", "Gemm_MatMul")]
         logging.disable(logging.WARNING)
         try:
             # Full 8-bit weights overflow the 16-bit sums of x86 processors without VNNI, hence the reduced range.
-            quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=large)
+            quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_exclude=kept)
         finally:
             logging.disable(logging.NOTSET)
-        content = np.frombuffer(path.read_bytes(), np.uint8)
-    head = network.emotions.state_dict()
-    return {"onnx": content, "weights": head["weight"].numpy().T.copy(), "bias": head["bias"].numpy().copy()}
+        return {"onnx": np.frombuffer(path.read_bytes(), np.uint8)}
+
+
+def export_trunk(pretrained: str, layers: int, full_rate_layers: int) -> Part:
+    """The part that `Trunk` runs. `pretrained` is a Whisper model on Hugging Face, or a folder that holds one."""
+    if not (weights := Path(pretrained) / "model.safetensors").exists():
+        try:
+            weights = Path(hf_hub_download(pretrained, weights.name))
+        except Exception as error:
+            raise CarmoodError(f"cannot download {pretrained} ({error}); `pretrained` may name a folder") from error
+    whisper = Whisper(weights, layers, full_rate_layers)
+    inputs = {"log_mel": (torch.zeros(CHUNK + 3, MEL_BANDS), 0), "places": (torch.arange(CHUNK // 2), 0)}
+    past = torch.zeros(2, whisper.width // HEAD_WIDTH, 5, HEAD_WIDTH)
+    inputs |= {f"past_{layer}": (past.clone(), 2) for layer in range(layers)}
+    return export(whisper, inputs, whisper.width, exact=["first"])

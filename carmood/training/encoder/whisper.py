@@ -1,4 +1,4 @@
-"""The first layers of Whisper's encoder in torch, for batches of any length."""
+"""The first layers of Whisper's encoder in torch, for one chunk of an utterance at a time."""
 
 from pathlib import Path
 
@@ -17,6 +17,7 @@ POSITIONS = 400
 class Layer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
+        self.width = width
         self.attention_norm = nn.LayerNorm(width)
         self.query_key_value = nn.Linear(width, 3 * width)
         self.merge = nn.Linear(width, width)
@@ -24,21 +25,18 @@ class Layer(nn.Module):
         self.expand = nn.Linear(width, 4 * width)
         self.shrink = nn.Linear(4 * width, width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """x (batch, tokens, width)."""
-        batch, tokens, width = x.shape
-        heads = self.query_key_value(self.attention_norm(x)).view(batch, tokens, 3, width // HEAD_WIDTH, HEAD_WIDTH)
-        query, key, value = heads.permute(2, 0, 3, 1, 4)
-        mixed = (query @ key.transpose(2, 3) * HEAD_WIDTH**-0.5).softmax(-1) @ value
-        x = x + self.merge(mixed.transpose(1, 2).reshape(batch, tokens, width))
-        return x + self.shrink(functional.gelu(self.expand(self.feed_norm(x))))
+    def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        """x (tokens, width), and the earlier tokens' keys and values (2, heads, earlier, HEAD_WIDTH) -> both anew."""
+        heads = self.query_key_value(self.attention_norm(x)).view(-1, 3, self.width // HEAD_WIDTH, HEAD_WIDTH)
+        heads = heads.permute(1, 2, 0, 3)
+        past = torch.cat([past, heads[1:]], 2)
+        mixed = (heads[0] @ past[0].transpose(1, 2) * HEAD_WIDTH**-0.5).softmax(-1) @ past[1]
+        x = x + self.merge(mixed.transpose(0, 1).reshape(-1, self.width))
+        return x + self.shrink(functional.gelu(self.expand(self.feed_norm(x)))), past
 
 
 class Whisper(nn.Module):
-    """Log-mel (batch, frames, MEL_BANDS) -> each half-rate layer's output (batch, tokens, width).
-
-    Tokens come every 20 ms, and every 40 ms after the first `full_rate_layers`, which halves the cost of the rest.
-    """
+    """Tokens come every 20 ms, and every 40 ms after the first `full_rate_layers`, which halves the rest's cost."""
 
     positions: Tensor
 
@@ -77,19 +75,22 @@ class Whisper(nn.Module):
                 biases = read(f"{at}.self_attn.q_proj.bias"), torch.zeros(width), read(f"{at}.self_attn.v_proj.bias")
                 layer.query_key_value.load_state_dict({"weight": weight, "bias": torch.cat(biases)})
 
-    def forward(self, log_mel: Tensor) -> list[Tensor]:
-        x = functional.gelu(self.first(_stack_three(log_mel[:, : log_mel.shape[1] // 4 * 4], 1)))
-        x = functional.gelu(self.second(_stack_three(x, 2)))
-        x = x + self.positions[: x.shape[1]]
-        outputs = []
-        for index, layer in enumerate(self.layers):
-            if index == self.full_rate_layers:
-                x = (x[:, 0::2] + x[:, 1::2]) / 2
-            x = layer(x)
-            outputs.append(x)
-        return outputs[self.full_rate_layers :]
+    def forward(self, log_mel: Tensor, places: Tensor, *pasts: Tensor) -> tuple[Tensor, ...]:
+        """log_mel (2 + frames + 1, MEL_BANDS) and its places (frames / 2,) -> tokens, and each layer's new past."""
+        x = functional.gelu(self.first(_stack_three(log_mel, 1)))
+        x = functional.gelu(self.second(_stack_three(x, 2))) + self.positions[places]
+        outputs, kept = [], []
+        for index, (layer, past) in enumerate(zip(self.layers, pasts, strict=True)):
+            x, past = layer(_halved(x) if index == self.full_rate_layers else x, past)
+            outputs.append(functional.layer_norm(_halved(x) if index < self.full_rate_layers else x, (self.width,)))
+            kept.append(past)
+        # The layers' mean carries over to new voices better than any one of them.
+        return functional.layer_norm(torch.stack(outputs).sum(0), (self.width,)), *kept
+
+
+def _halved(x: Tensor) -> Tensor:
+    return (x[0::2] + x[1::2]) / 2
 
 
 def _stack_three(x: Tensor, stride: int) -> Tensor:
-    padded = functional.pad(x, (0, 0, 1, 1))
-    return torch.cat([padded[:, 0:-2:stride], padded[:, 1:-1:stride], padded[:, 2::stride]], dim=2)
+    return torch.cat([x[0:-2:stride], x[1:-1:stride], x[2::stride]], dim=1)

@@ -1,0 +1,146 @@
+"""Features of labelled clips and of their copies in cabins, made on all cores and cached."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from carmood import __version__
+from carmood.bundle import Part
+from carmood.corpora.augment import Cabin
+from carmood.corpora.clips import Clip
+from carmood.corpora.front_ends import front_end
+from carmood.corpora.noise import road
+from carmood.plumbing.progress import track
+from carmood.plumbing.workers import Workers
+from carmood.sound.utterance import Utterance
+from carmood.sources.files import read_audio
+from carmood.training.cache import code_digest, digest, files_digest, keep, part_digest, recall, sound_digest
+from carmood.training.recipe import CabinRecipe, matching
+from carmood.training.takes import Drive, plan_drives, takes
+from carmood.voice.trunk import Trunk
+
+#: Clips in one cache file, or a drive's more.
+BATCH = 150
+CLEAN = CabinRecipe(copies=0)
+
+
+class Feature(NamedTuple):
+    """`reader()` runs in a worker, and gives the function from an utterance to its rows."""
+
+    reader: Callable[[], Callable[[Utterance], np.ndarray]]
+    #: Changes when the rows would.
+    key: str
+    dtype: type = np.float32
+
+
+def tokens_feature(trunk: Part) -> Feature:
+    return Feature(partial(Trunk, trunk), digest(part_digest(trunk), code_digest(Trunk)), np.float16)
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """One entry for each utterance. A clip may have none, or several."""
+
+    clips: list[Clip]
+    seconds: np.ndarray
+    #: Which copy it is from, 0 being clean, and a number for its drive: one speaker through one channel.
+    copies: np.ndarray
+    drives: np.ndarray
+    features: dict[str, list[np.ndarray]]
+
+    def labels(self, classes: Sequence[str]) -> np.ndarray:
+        return np.array([classes.index(clip.emotion) for clip in self.clips], int)
+
+    @property
+    def speakers(self) -> np.ndarray:
+        return np.array([clip.group for clip in self.clips])
+
+
+def cabin_digest(recipe: CabinRecipe) -> str:
+    recordings = files_digest(matching(recipe.steady)), files_digest(matching(recipe.passing))
+    return digest(recordings, code_digest(Cabin, road, front_end))
+
+
+def stages_digest() -> str:
+    return digest(__version__, sound_digest(), code_digest(takes, extract, read_audio, Cabin))
+
+
+def extract(
+    clips: Sequence[Clip],
+    features: Mapping[str, Feature],
+    folder: Path,
+    *,
+    detector: Part | None = None,
+    cabin: CabinRecipe = CLEAN,
+    seed: int = 0,
+) -> Extracted:
+    """The features of each clip and of its copies in a cabin. `folder` is the cache."""
+    stages = digest(stages_digest(), detector and part_digest(detector))
+    noisy = cabin.copies and cabin_digest(cabin)
+    batches = [batch for copy in range(cabin.copies + 1) for batch in _batches(plan_drives(clips, copy, seed))]
+    paths = []
+    for batch in batches:
+        sources = [(files_digest(clip.path for clip in drive.clips), drive.seed) for drive in batch]
+        key = digest(stages, sources, batch[0].copy and noisy)
+        paths.append({name: folder / "features" / f"{digest(key, each.key)}.npz" for name, each in features.items()})
+    found = [{name: part for name, path in files.items() if (part := recall(path))} for files in paths]
+    todo = [index for index, parts in enumerate(found) if len(parts) < len(features)]
+    jobs = [(batches[i], {name: each for name, each in features.items() if name not in found[i]}) for i in todo]
+    work = partial(_extract_batch, cabin, detector)
+    with Workers() as workers:
+        results = workers.map(work, jobs) if len(jobs) > 4 else map(work, jobs)
+        for index, made in zip(todo, track(results, "features", len(jobs)), strict=True):
+            found[index] |= {name: keep(paths[index][name], part) for name, part in made.items()}
+    return _gathered(batches, found, list(features))
+
+
+def _batches(drives: list[Drive]) -> Iterator[list[Drive]]:
+    batch: list[Drive] = []
+    for drive in drives:
+        batch.append(drive)
+        if sum(len(each.clips) for each in batch) >= BATCH or drive is drives[-1]:
+            yield batch
+            batch = []
+
+
+def _extract_batch(
+    cabin: CabinRecipe, detector: Part | None, job: tuple[list[Drive], dict[str, Feature]]
+) -> dict[str, Part]:
+    drives, features = job
+    readers = {name: feature.reader() for name, feature in features.items()}
+    origins, seconds = [], []
+    rows: dict[str, list[np.ndarray]] = {name: [] for name in features}
+    for number, drive in enumerate(drives):
+        for index, utterance in takes(drive, cabin, detector):
+            origins.append((number, index))
+            seconds.append(utterance.seconds)
+            for name, read in readers.items():
+                rows[name].append(read(utterance).astype(features[name].dtype))
+    return {
+        name: {
+            "rows": np.concatenate(each) if each else np.empty(0),
+            "ends": np.cumsum([len(one) for one in each], dtype=int),
+            "origins": np.array(origins, int),
+            "seconds": np.array(seconds),
+        }
+        for name, each in rows.items()
+    }
+
+
+def _gathered(batches: list[list[Drive]], found: list[dict[str, Part]], names: list[str]) -> Extracted:
+    clips, seconds, copies, drives, before = [], [], [], [], 0
+    features: dict[str, list[np.ndarray]] = {name: [] for name in names}
+    for batch, parts in zip(batches, found, strict=True):
+        for name, part in parts.items():
+            features[name] += np.split(part["rows"], part["ends"])[:-1]
+        seconds += part["seconds"].tolist()
+        for number, index in part["origins"].tolist():
+            clips.append(batch[number].clips[index])
+            copies.append(batch[number].copy)
+            drives.append(before + number)
+        before += len(batch)
+    return Extracted(clips, np.array(seconds), np.array(copies, int), np.array(drives, int), features)
