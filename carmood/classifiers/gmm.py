@@ -3,68 +3,27 @@
 log(w N(x)) is linear in (1, x, x^2), so the Gaussians of all mixtures are scored by one matrix product.
 """
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from carmood.bundle import Part
 from carmood.sound.jit import kernel
 
-#: The product is made in tiles of this many frames and Gaussians, whose sums stay in vector registers.
-_FRAMES = 6
-_LANES = 32
+#: The product is made in tiles of this many frames and Gaussians. They are too small for BLAS to wake its threads.
+_FRAMES = 24
+_LANES = 128
 #: A Gaussian with a smaller share of a frame is left out of the statistics.
 _LEAST_SHARE = 1e-4
 
 
-@intrinsic
-def _multiply_tile(_: Any, terms: Any, tile: Any, out: Any, column: Any) -> Any:
-    """out[:, column : column + _LANES] = terms (_FRAMES, n) @ tile (n, _LANES), all contiguous float32.
-
-    LLVM will not keep a tile in registers for a plain loop, and BLAS repacks the weights at every call. The vectors
-    here are LLVM's own, which it maps to AVX or NEON.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        left, right, result = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in range(3))
-        width = _LANES if "+avx512f" in context.codegen().magic_tuple()[2] else _LANES // 2
-        vector = ir.VectorType(ir.FloatType(), width)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
-        depth, stride = builder.extract_value(left.shape, 1), builder.extract_value(result.shape, 1)
-        integer = depth.type
-
-        def address(array: Any, row: Any, row_length: Any, offset: Any, kind: Any) -> Any:
-            element = builder.gep(array.data, [builder.add(builder.mul(row, row_length), offset)])
-            return builder.bitcast(element, kind.as_pointer())
-
-        for lane in map(integer, range(0, _LANES, width)):
-            sums = [cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in range(_FRAMES)]
-            with cgutils.for_range(builder, depth) as loop:
-                weights = builder.load(address(right, loop.index, integer(_LANES), lane, vector), align=4)
-                for frame, total in enumerate(sums):
-                    term = builder.load(address(left, integer(frame), depth, loop.index, ir.FloatType()))
-                    spread = builder.insert_element(ir.Constant(vector, None), term, ir.IntType(32)(0))
-                    spread = builder.shuffle_vector(spread, spread, first_lane)
-                    product = builder.fmul(spread, weights, flags=["contract"])
-                    builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-            for frame, total in enumerate(sums):
-                target = address(result, integer(frame), stride, builder.add(arguments[3], lane), vector)
-                builder.store(builder.load(total), target, align=4)
-
-    return types.void(terms, tile, out, types.intp), generate
-
-
 @kernel
-def _terms(frames: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """(frames, d) -> (groups, _FRAMES, 1 + 2 d): one, x and x^2 about `centre`, the last group padded with zeros."""
+def _terms(frames: np.ndarray, centre: np.ndarray, first_row: int) -> np.ndarray:
+    """(frames, d) -> (_FRAMES, 1 + 2 d): one, x and x^2 about `centre`, from `first_row` on. Other rows are zero."""
     count, size = frames.shape
-    terms = np.zeros(((count + _FRAMES - 1) // _FRAMES, _FRAMES, 1 + 2 * size), np.float32)
+    terms = np.zeros((_FRAMES, 1 + 2 * size), np.float32)
     for frame in range(count):
-        row = terms[frame // _FRAMES, frame % _FRAMES]
+        row = terms[first_row + frame]
         row[0] = 1
         for i in range(size):
             x = frames[frame, i] - centre[i]
@@ -97,40 +56,29 @@ def _exponentiate(logs: np.ndarray) -> tuple[np.float32, np.float32]:
 
 
 @kernel
-def _log_likelihoods(frames: np.ndarray, centre: np.ndarray, tiles: np.ndarray) -> np.ndarray:
-    terms = _terms(frames, centre)
-    result = np.empty((len(frames), len(tiles)), np.float32)
-    logs = np.empty((_FRAMES, tiles.shape[1] * _LANES), np.float32)
-    for mixture in range(len(tiles)):
-        for group in range(len(terms)):
-            for tile in range(tiles.shape[1]):
-                _multiply_tile(terms[group], tiles[mixture, tile], logs, tile * _LANES)  # type: ignore[call-arg]
-            for row in range(min(_FRAMES, len(frames) - group * _FRAMES)):
-                peak, total = _exponentiate(logs[row])
-                result[group * _FRAMES + row, mixture] = peak + np.log(total)
-    return result
+def _log_sums(logs: np.ndarray, result: np.ndarray) -> None:
+    """result[frame, mixture] = log sum exp logs[frame, mixture]."""
+    for frame in range(logs.shape[0]):
+        for mixture in range(logs.shape[1]):
+            peak, total = _exponentiate(logs[frame, mixture])
+            result[frame, mixture] = peak + np.log(total)
 
 
 @kernel
-def _statistics(frames: np.ndarray, centre: np.ndarray, tiles: np.ndarray, sums: np.ndarray) -> None:
+def _add_statistics(terms: np.ndarray, logs: np.ndarray, sums: np.ndarray) -> None:
     """Add each frame's terms to the `sums` (Gaussians, 1 + 2 d) of one mixture, by each Gaussian's share of it."""
-    terms = _terms(frames, centre)
-    logs = np.empty((_FRAMES, len(tiles) * _LANES), np.float32)
     sharing = np.empty(len(sums) + 1, np.uint32)
-    for group in range(len(terms)):
-        for tile in range(len(tiles)):
-            _multiply_tile(terms[group], tiles[tile], logs, tile * _LANES)  # type: ignore[call-arg]
-        for row in range(min(_FRAMES, len(frames) - group * _FRAMES)):
-            shares, term = logs[row], terms[group, row]
-            total = _exponentiate(shares)[1]
-            least, count = np.float32(_LEAST_SHARE) * total, np.uint64(0)
-            for gaussian in range(len(sums)):
-                sharing[count] = gaussian
-                count += np.uint64(shares[gaussian] > least)
-            for gaussian in sharing[:count]:
-                share = shares[gaussian] / total
-                for i in range(len(term)):
-                    sums[gaussian, i] += share * term[i]
+    for frame in range(len(logs)):
+        shares, term = logs[frame, 0], terms[frame]
+        total = _exponentiate(shares)[1]
+        least, count = np.float32(_LEAST_SHARE) * total, np.uint64(0)
+        for gaussian in range(len(sums)):
+            sharing[count] = gaussian
+            count += np.uint64(shares[gaussian] > least)
+        for gaussian in sharing[:count]:
+            share = shares[gaussian] / total
+            for i in range(len(term)):
+                sums[gaussian, i] += share * term[i]
 
 
 class Mixtures:
@@ -152,21 +100,40 @@ class Mixtures:
         rows = np.zeros((count, -(-gaussians // _LANES) * _LANES, 1 + 2 * size), np.float32)
         rows[:, gaussians:, 0] = -1e30
         rows[:, :gaussians] = np.dstack([constants, offsets / self.variances, -0.5 / self.variances])
-        tiles = rows.reshape(count, -1, _LANES, 1 + 2 * size).swapaxes(2, 3)
-        # A vector load that straddles two cache lines costs double.
-        memory = np.empty(tiles.size + 16, np.float32)
-        self._tiles = memory[-memory.ctypes.data % 64 // 4 :][: tiles.size].reshape(tiles.shape)
-        self._tiles[:] = tiles
+        self._tiles = np.ascontiguousarray(rows.reshape(count, -1, _LANES, 1 + 2 * size).swapaxes(2, 3))
 
-    def log_likelihoods(self, frames: np.ndarray) -> np.ndarray:
-        """(frames, d) -> (frames, mixtures): Dumouchel's equation 1."""
-        return _log_likelihoods(np.ascontiguousarray(frames, np.float32), self._centre, self._tiles)
+    def _products(
+        self, frames: np.ndarray, tiles: np.ndarray, first: int
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """For each group of frames: where it starts, its terms, and log(w N(x)) as (frames, mixtures, Gaussians)."""
+        frames = np.ascontiguousarray(frames, np.float32)
+        logs = np.empty((_FRAMES, *tiles.shape[:2], _LANES), np.float32)
+        by_tile, by_frame = logs.transpose(1, 2, 0, 3), logs.reshape(_FRAMES, len(tiles), -1)
+        # BLAS rounds by a product's shape and a row's place in it, so each frame of a stream has its fixed place.
+        for top in range(-(first % _FRAMES), len(frames), _FRAMES):
+            start = max(top, 0)
+            group = frames[start : top + _FRAMES]
+            terms = _terms(group, self._centre, start - top)
+            np.matmul(terms, tiles, out=by_tile)
+            used = slice(start - top, start - top + len(group))
+            yield start, terms[used], by_frame[used]
+
+    def log_likelihoods(self, frames: np.ndarray, first: int = 0) -> np.ndarray:
+        """(frames, d) -> (frames, mixtures): Dumouchel's equation 1.
+
+        Where a stream is scored in blocks, `first` counts its earlier frames. Any blocks then give the same bits.
+        """
+        result = np.empty((len(frames), len(self._tiles)), np.float32)
+        for start, _, logs in self._products(frames, self._tiles, first):
+            _log_sums(logs, result[start:])
+        return result
 
     def statistics(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each Gaussian of the first mixture, the number, mean and variance of the frames that it accounts for."""
         size = frames.shape[1]
         sums = np.zeros((self.weights.shape[1], 1 + 2 * size), np.float32)
-        _statistics(np.ascontiguousarray(frames, np.float32), self._centre, self._tiles[0], sums)
+        for _, terms, logs in self._products(frames, self._tiles[:1], 0):
+            _add_statistics(terms, logs, sums)
         moments = sums[:, 1:] / np.maximum(sums[:, :1], 1e-10)
         return sums[:, 0], moments[:, :size] + self._centre, moments[:, size:] - moments[:, :size] ** 2
 

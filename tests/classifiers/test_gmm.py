@@ -1,6 +1,4 @@
-import os
-import subprocess
-import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -36,16 +34,12 @@ def test_likelihoods_agree_with_scikit_learn(sizes, width):
     np.testing.assert_allclose(Mixtures(stack_mixtures(parts)).log_likelihoods(frames), expected, rtol=1e-5, atol=1e-4)
 
 
-def test_a_processor_without_wide_vectors_agrees_too(tmp_path):
-    test = f"{__file__}::test_likelihoods_agree_with_scikit_learn"
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test], env=environment, check=True)
-
-
-def test_any_block_size_gives_the_same_likelihoods():
-    rng = np.random.default_rng(0)
-    mixtures, frames = Mixtures(random_mixture(rng, 64, 39)), rng.normal(20, 1, (50, 39))
-    blocks = [mixtures.log_likelihoods(block) for block in np.split(frames, [0, 1, 3, 10, 23])]
+@pytest.mark.parametrize("seed", range(5))
+def test_any_blocks_give_identical_likelihoods(seed):
+    rng = np.random.default_rng(seed)
+    mixtures, frames = Mixtures(random_mixture(rng, 200, 39)), rng.normal(20, 1, (300, 39))
+    edges = [0, *np.sort(rng.integers(0, 300, 20)), 300, 300]
+    blocks = [mixtures.log_likelihoods(frames[start:end], first=start) for start, end in pairwise(edges)]
     np.testing.assert_array_equal(np.concatenate(blocks), mixtures.log_likelihoods(frames))
 
 
