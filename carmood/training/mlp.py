@@ -2,11 +2,16 @@
 
 import numpy as np
 
+# MLPClassifier itself takes no soft targets, and keeps its rate constant under Adam.
+from sklearn.neural_network._stochastic_optimizers import AdamOptimizer
+
 from carmood.bundle import Part
 from carmood.classifiers.mlp import log_softmax
 
 _BATCH = 128
 _CHECK_EVERY = 20
+#: The learning rate falls from this to zero in a straight line.
+_FIRST_RATE = 0.01
 
 
 def fit_mlp(
@@ -41,7 +46,7 @@ def fit_mlp(
         np.zeros(classes),
     ]
     net = [array.astype(np.float32) for array in start]
-    moments = [(np.zeros_like(array), np.zeros_like(array)) for array in net]
+    adam = AdamOptimizer(net)
 
     def forward(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Zero-centred units learn faster; `_fold` rewrites them as sigmoids.
@@ -60,11 +65,8 @@ def fit_mlp(
             units.T @ error + decay * net[2],
             error.sum(0),
         ]
-        rate = 0.01 * (1 - (step - 1) / steps) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        for array, gradient, (first, second) in zip(net, gradients, moments, strict=True):
-            first += 0.1 * (gradient - first)
-            second += 0.001 * (gradient**2 - second)
-            array -= rate * first / (np.sqrt(second) + 1e-8)
+        adam.learning_rate_init = _FIRST_RATE * (1 - (step - 1) / steps)
+        adam.update_params(net, gradients)
         if held.any() and step % _CHECK_EVERY == 0:
             loss = -counts[held] @ (soft[held] * forward(held)[1]).sum(axis=1)
             if loss < best_loss:
