@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import shutil
+import socket
 import sys
 import tempfile
 from pathlib import Path
@@ -9,18 +11,29 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from carmood.errors import CarmoodError
+from carmood.plumbing.progress import progress
 
 #: The small models, both under Apache-2.0.
 MODELS = {"en": "vosk-model-small-en-us-0.15", "de": "vosk-model-small-de-0.15"}
 SITE = "https://alphacephei.com/vosk/models"
-#: For the archive and for what it unpacks to. The models take about 45 and 90 MB.
-MAX_BYTES = 500_000_000
+#: The SHA-256 of each model's archive.
+CHECKSUMS = {
+    "en": "30f26242c4eb449f948e42cb302dd7a686cb29a3423a8367f99ff41780942498",
+    "de": "b7e53c90b1f0a38456f4cd62b366ecd58803cd97cd42b06438e2c131713d5e43",
+}
+#: A download is stopped at this size. The archives take under 50 MB.
+MAX_BYTES = 100_000_000
 _TIMEOUT_S = 10.0
-#: Where the acoustic model and the feature settings lie, in Vosk's two layouts.
-_LAYOUTS = {"am/final.mdl": "conf/mfcc.conf", "final.mdl": "mfcc.conf"}
+_OTHER_WAY = "unpack a copy and name it with --vosk-model"
+#: Where the acoustic model lies in Vosk's two layouts, and the folder of its settings.
+_LAYOUTS = {"am/final.mdl": "conf", "final.mdl": "."}
+_FEATURE_FILES = "mfcc.conf", "fbank.conf"
 #: Dither makes the same audio give other words. The narrower search saves three fifths of Vosk's time and slows the
 #: growth of its memory, for nearly the same words.
-_OUR_SETTINGS = {"mfcc.conf": b"\n--dither=0\n", "model.conf": b"\n--beam=8\n--min-active=10\n--max-active=400\n"}
+_OUR_SETTINGS = {
+    **dict.fromkeys(_FEATURE_FILES, b"\n--dither=0\n"),
+    "model.conf": b"\n--beam=8\n--min-active=10\n--max-active=400\n",
+}
 
 
 def models_folder() -> Path:
@@ -41,15 +54,18 @@ def check_model(folder: Path) -> Path:
 
 
 def _layout(folder: Path) -> tuple[Path, Path]:
+    """The acoustic model's file, and the folder of the settings."""
     try:
-        for model, features in _LAYOUTS.items():
-            if (folder / model).is_file() and (folder / features).is_file():
-                return folder / model, folder / features
+        for model, settings in _LAYOUTS.items():
+            if (folder / model).is_file() and any((folder / settings / name).is_file() for name in _FEATURE_FILES):
+                return folder / model, folder / settings
         inner = next(folder.glob("*/am/final.mdl"), None)
     except OSError as error:
         raise CarmoodError(f"cannot read the Vosk model in {folder}: {error.strerror}") from error
     advice = f"did you mean {inner.parent.parent}?" if inner else "name an unpacked one, or run `carmood models fetch`"
-    raise CarmoodError(f"{folder} is no Vosk model, a folder with am/final.mdl and conf/mfcc.conf; {advice}")
+    raise CarmoodError(
+        f"{folder} is no Vosk model, a folder with am/final.mdl and conf/mfcc.conf or conf/fbank.conf; {advice}"
+    )
 
 
 def model_identity(folder: Path) -> str:
@@ -64,10 +80,10 @@ def model_identity(folder: Path) -> str:
 
 def make_overlay(folder: Path) -> Path:
     """A temporary folder of links to the model, but with our settings after its own."""
-    features = _layout(folder)[1]
+    settings = _layout(folder)[1]
     overlay = Path(tempfile.mkdtemp(prefix="carmood-vosk-"))
-    (overlay / features.parent.relative_to(folder)).mkdir(exist_ok=True)
-    for entry in {*folder.iterdir(), *features.parent.iterdir()} - {features.parent}:
+    (overlay / settings.relative_to(folder)).mkdir(exist_ok=True)
+    for entry in {*folder.iterdir(), *settings.iterdir()} - {settings}:
         if entry.name in _OUR_SETTINGS:
             (overlay / entry.relative_to(folder)).write_bytes(entry.read_bytes() + _OUR_SETTINGS[entry.name])
         else:
@@ -77,9 +93,6 @@ def make_overlay(folder: Path) -> Path:
 
 def fetch_model(language: str) -> Path:
     """Download a language's model unless it is here. `CARMOOD_VOSK_URL` names a mirror of Vosk's site."""
-    import zipfile
-    import zlib
-
     if found := find_model(language):
         return found
     name, folder = MODELS[language], models_folder()
@@ -87,22 +100,16 @@ def fetch_model(language: str) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".fetch-") as temporary:
-            stage = Path(temporary)
-            _download(url, stage / "archive")
-            with zipfile.ZipFile(stage / "archive") as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                    raise zipfile.BadZipFile(f"it unpacks to more than {MAX_BYTES // 10**6} MB")
-                if f"{name}/am/final.mdl" not in archive.namelist() and f"{name}/final.mdl" not in archive.namelist():
-                    raise zipfile.BadZipFile(f"it lacks {name}/am/final.mdl")
-                # This makes no links, and keeps every member below the folder, whatever its name.
-                archive.extractall(stage / "unpacked")
+            archive = Path(temporary, "model.zip")
+            _download(url, archive)
+            if hashlib.sha256(archive.read_bytes()).hexdigest() != CHECKSUMS[language]:
+                raise CarmoodError(f"{url} does not have the checksum of Vosk's model; try again, or {_OTHER_WAY}")
+            shutil.unpack_archive(archive, temporary)
             # Whole on the disk before it is in place, since a car may lose power at any time.
-            for file in filter(Path.is_file, (stage / "unpacked" / name).rglob("*")):
+            for file in filter(Path.is_file, Path(temporary, name).rglob("*")):
                 with file.open("rb") as written:
                     os.fsync(written.fileno())
-            check_model(stage / "unpacked" / name).rename(folder / name)
-    except (zipfile.BadZipFile, zlib.error) as error:
-        raise CarmoodError(f"{url} is no Vosk model: {error}; try again, or give --vosk-model") from error
+            Path(temporary, name).rename(folder / name)
     except OSError as error:
         # Another fetch may have finished first.
         if not find_model(language):
@@ -112,21 +119,20 @@ def fetch_model(language: str) -> Path:
 
 def _download(url: str, destination: Path) -> None:
     from http.client import HTTPException
-    from urllib.request import urlopen
+    from urllib.request import urlretrieve
 
-    from carmood.plumbing.progress import progress
+    def count(blocks: int, block_bytes: int, expected_bytes: int) -> None:
+        advance(block_bytes / 1000)
+        if max(blocks * block_bytes, expected_bytes) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
 
+    # urlretrieve takes no timeout of its own.
+    usual_timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(_TIMEOUT_S)
     try:
-        with urlopen(url, timeout=_TIMEOUT_S) as response, destination.open("wb") as file:
-            expected = int(response.headers.get("Content-Length", 0))
-            with progress(f"Fetching {url.rpartition('/')[2]} (kB)", expected // 1000 or None) as advance:
-                while block := response.read(1 << 16):
-                    file.write(block)
-                    advance(len(block) / 1000)
-                    if max(expected, file.tell()) > MAX_BYTES:
-                        raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
-            if file.tell() < expected:
-                raise ValueError("the download broke off")
+        with progress(f"Fetching {url.rpartition('/')[2]} (kB)") as advance:
+            urlretrieve(url, destination, count)
     except (OSError, HTTPException, ValueError) as error:
-        cause = getattr(error, "reason", error)
-        raise CarmoodError(f"cannot fetch {url}: {cause}; unpack a copy and name it with --vosk-model") from error
+        raise CarmoodError(f"cannot fetch {url}: {getattr(error, 'reason', error)}; {_OTHER_WAY}") from error
+    finally:
+        socket.setdefaulttimeout(usual_timeout)

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import threading
 import zipfile
@@ -10,17 +11,19 @@ from carmood.recogniser import models
 from carmood.recogniser.models import MODELS, find_model, make_overlay, models_folder
 
 
-def archive(name, files=("am/final.mdl", "conf/mfcc.conf"), size=100):
+def archive(name, text="x" * 100):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as file:
-        for each in files:
-            file.writestr(f"{name}/{each}", "x" * size)
+        for each in ("am/final.mdl", "conf/mfcc.conf"):
+            file.writestr(zipfile.ZipInfo(f"{name}/{each}"), text)
     return content.getvalue()
 
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    """A local stand-in for Vosk's site, which serves `site.body`."""
+    """A local stand-in for Vosk's site, which serves `site.body`. The checksums are those of `archive`'s models."""
+    for language, name in MODELS.items():
+        monkeypatch.setitem(models.CHECKSUMS, language, hashlib.sha256(archive(name)).hexdigest())
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -60,10 +63,10 @@ def test_a_model_is_fetched_once_and_then_listed(site, capsys):
     ("fault", "complaint"),
     [
         ({"code": 404}, "Not Found"),
-        ({"withheld": 50}, "broke off"),
-        ({"body": b"<html>Sign in to this network</html>"}, "is no Vosk model"),
-        ({"body": archive("something-else")}, "lacks"),
-        ({"body": archive(MODELS["en"], size=60_000)}, "unpacks to more"),
+        ({"withheld": 50}, "incomplete"),
+        ({"body": b"<html>Sign in to this network</html>"}, "checksum"),
+        ({"body": archive(MODELS["en"], "x" * 99 + "y")}, "checksum"),
+        ({"body": archive(MODELS["de"])}, "checksum"),
         ({"withheld": 10**9}, "larger than"),
     ],
 )
@@ -82,14 +85,28 @@ def test_an_unreachable_site_names_the_other_way(site, capsys):
     assert "--vosk-model" in capsys.readouterr().err
 
 
-def test_an_archive_cannot_write_outside_the_model(site, tmp_path):
-    site.body = archive(MODELS["en"], ("am/final.mdl", "conf/mfcc.conf", "../../../../stray"))
+def test_a_site_that_never_answers_is_given_up(site, capsys, monkeypatch):
+    monkeypatch.setattr(models, "_TIMEOUT_S", 0.1)
+    site.shutdown()
+    assert main(["models", "fetch"]) == 2
+    assert "timed out" in capsys.readouterr().err
+
+
+def test_a_folder_can_be_the_mirror(site, tmp_path, monkeypatch):
+    (tmp_path / f"{MODELS['en']}.zip").write_bytes(site.body)
+    monkeypatch.setenv("CARMOOD_VOSK_URL", tmp_path.as_uri())
     assert main(["models", "fetch"]) == 0
-    assert all(path.is_relative_to(find_model("en")) for path in tmp_path.rglob("stray"))
+    assert find_model("en")
 
 
 @pytest.mark.parametrize(
-    "files", [("am/final.mdl", "conf/mfcc.conf", "conf/model.conf"), ("final.mdl", "mfcc.conf", "HCLr.fst")]
+    "files",
+    [
+        ("am/final.mdl", "conf/mfcc.conf", "conf/model.conf"),
+        ("am/final.mdl", "conf/fbank.conf", "conf/model.conf"),
+        ("final.mdl", "mfcc.conf", "HCLr.fst"),
+        ("final.mdl", "fbank.conf", "HCLr.fst"),
+    ],
 )
 def test_the_overlay_adds_our_settings_and_leaves_the_model_alone(tmp_path, monkeypatch, files):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
