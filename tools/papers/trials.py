@@ -1,5 +1,6 @@
 """The papers' experiments on public corpora, with the stages of `carmood train` and the recipes in configs/papers."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ from carmood.classifiers.mlp import log_softmax
 from carmood.corpora.clips import Clip
 from carmood.emotions import EMOTIONS
 from carmood.evaluation.metrics import NO_SPEECH, weighted_recall
+from carmood.fusion.pooling import pool_logs
 from carmood.fusion.voice import fuse_voice
 from carmood.fusion.words import fuse
 from carmood.plumbing.progress import track
@@ -51,11 +53,12 @@ def labels_of(clips: Sequence[Clip], classes: tuple[str, ...]) -> np.ndarray:
 
 def decide(clips: Sequence[Clip], heard: Extracted, scores: np.ndarray) -> np.ndarray:
     """As `classify` does: a clip's utterances are pooled by duration, and one with none scored is wrong."""
-    place = {clip: index for index, clip in enumerate(clips)}
-    pooled = np.zeros((len(clips), scores.shape[1]))
-    weighted = np.nan_to_num(np.exp(log_softmax(scores))) * heard.seconds[:, None]
-    np.add.at(pooled, [place[clip] for clip in heard.clips], weighted)
-    return np.where(pooled.any(axis=1), pooled.argmax(axis=1), NO_SPEECH)
+    scored = defaultdict(list)
+    for row in np.flatnonzero(~np.isnan(scores).any(axis=1)):
+        scored[heard.clips[row]].append(row)
+    logs = log_softmax(scores)
+    found = {clip: pool_logs(logs[rows], heard.seconds[rows]).argmax() for clip, rows in scored.items()}
+    return np.array([found.get(clip, NO_SPEECH) for clip in clips])
 
 
 def fused(part: Part, scores: dict[str, np.ndarray]) -> np.ndarray:
