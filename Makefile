@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check bundle commercial-bundle references benchmark
+.PHONY: demo test check bundle references benchmark
 
 demo: $(VENV)/installed
 	$(BIN)/carmood demo
@@ -14,12 +14,10 @@ check: $(VENV)/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bundle: $(VENV)/installed-finetune
 	$(BIN)/carmood train --recipe configs/default_bundle.toml --out carmood/default_bundle
-
-commercial-bundle: $(VENV)/installed-finetune
-	$(BIN)/carmood train --recipe configs/commercial_bundle.toml --out build/commercial_bundle
 
 references: $(VENV)/installed $(VENV)/vosk-model
 	$(BIN)/carmood replay carmood/drives/synthetic_drive.opus --vosk-model $(VENV)/vosk-model \
