@@ -3,10 +3,12 @@
 import json
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from carmood.recogniser import worker
@@ -15,10 +17,15 @@ from carmood.recogniser.models import make_overlay
 
 #: Vosk's largest models need about a minute.
 LOAD_LIMIT_S = 180.0
+_EXIT_S = 0.5
 
 
 class WorkerFault(Exception):
     """The worker is of no more use. The text says why."""
+
+
+class WorkerKilled(WorkerFault):
+    """By SIGKILL, which is how Linux enforces a limit of memory."""
 
 
 class WorkerProcess:
@@ -86,7 +93,13 @@ class WorkerProcess:
             return None
         except ConnectionError:
             pass
-        raise WorkerFault("died" if self.ready else "died while loading its model")
+        # The link closes a moment before the exit status is there.
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_S)
+        when = "" if self.ready else " while loading its model"
+        if self._process.returncode == -signal.SIGKILL:
+            raise WorkerKilled(f"was killed{when}, most likely for lack of memory")
+        raise WorkerFault(f"died{when}")
 
     def wait(self, seconds: float, *, to_send: bool) -> None:
         """Sleep until an answer comes, or there is room in the queue."""
