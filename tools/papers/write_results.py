@@ -21,6 +21,7 @@ from carmood.evaluation.tables import table
 from carmood.sound.statics import NAMES
 from carmood.training.fusion.pairs import MIX
 from carmood.training.recipe import Recipe
+from tools.papers.peer import Peer
 from tools.papers.trials import Decisions, Laboratory, Team, Trial, labels_of, recipe, team
 
 PAGE = Path(__file__).parents[2] / "docs" / "results.md"
@@ -61,7 +62,7 @@ MIXES = {
     "the shipped fusion's mix for a car": MIX,
     "neutral wording only": {"neutral_wording": 1.0},
 }
-COMPARE = {"CREMA-D": 59.9, "EmoDB": 77.2}
+PEER = "openSMILE ComParE + SVM"
 ELEVEN, TWELVE = "the papers' eleven, fused", "all twelve, fused"
 
 
@@ -127,10 +128,10 @@ def fused_table(outcomes: dict[str, Outcome]) -> str:
         rows.append(
             [f"**{name}**", *(f"**{each.recall(name):.1f}**{each.interval(name)}" for each in outcomes.values())]
         )
-    rows.append(["openSMILE ComParE + SVM", *(COMPARE[corpus] for corpus in outcomes)])
+    rows.append([PEER, *(f"{each.recall(PEER):.1f}{each.interval(PEER)}" for each in outcomes.values())])
     for name in (ELEVEN, TWELVE):
         rows.append(
-            [f"{name}, against it", *(f"{each.recall(name) - COMPARE[c]:+.1f}" for c, each in outcomes.items())]
+            [f"{name}, against it", *(f"{each.recall(name) - each.recall(PEER):+.1f}" for each in outcomes.values())]
         )
     return figures(["system", *outcomes], rows)
 
@@ -192,10 +193,14 @@ def page(lab: Laboratory, manifest: Path, split: str) -> str:
     teams = {ELEVEN: eleven_of(plan), TWELVE: team("fused")}
     trial, cremad = on_cremad(plan, CREMAD, teams)
     outcomes, ranked = {"CREMA-D": cremad}, {}
-    ranked["CREMA-D"] = load_clips(manifest, classes=CREMAD, corpora=["cremad"], splits=["train"])
+    train, dev = (load_clips(manifest, classes=CREMAD, corpora=["cremad"], splits=[each]) for each in ("train", "dev"))
+    ranked["CREMA-D"] = train
+    peer = Peer(CREMAD, train, dev, lab.cache)
+    cremad.decisions[PEER] = peer.decisions(CREMAD, train, cremad.clips)
     if split == "test":  # Leaving one speaker out tests on all of EmoDB, so nothing may be chosen on it.
         ranked["EmoDB"] = clips = load_clips(manifest, classes=EMODB, corpora=["emodb"])
         outcomes["EmoDB"] = Outcome(EMODB, clips, lab.leave_one_speaker_out(smaller(plan), EMODB, clips, teams))
+        outcomes["EmoDB"].decisions[PEER] = peer.leave_one_speaker_out(EMODB, clips)
     dependent = {
         corpus: Outcome(each.classes, each.clips, lab.speaker_dependent(recipe("schuller"), each.classes, each.clips))
         for corpus, each in outcomes.items()
