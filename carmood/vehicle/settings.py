@@ -1,0 +1,62 @@
+"""The bridge's config file. configs/can.toml is the commented example."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from carmood.tomlfile import Settings
+
+Algorithm = Literal["crc8_sae_j1850", "crc8_autosar", "xor", "sum"]
+
+
+class Output(Settings, frozen=True):
+    """What one signal carries."""
+
+    quantity: str
+    #: The raw value for each of the quantity's names. Those left out are sent as `unknown`.
+    values: dict[str, int] | None = None
+    #: The physical value at which a share is 1. By default it is 100 where the unit is %, else 1.
+    full: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+
+
+class Sending(Settings, frozen=True):
+    """One message that is sent cyclically."""
+
+    signals: Annotated[dict[str, str | Output], Meta(min_length=1)]
+    #: The signals of the alive counter and the checksum; "" where the message has none.
+    counter: str
+    checksum: str
+    algorithm: Algorithm = "crc8_sae_j1850"
+    #: Bytes that enter the checksum before the message's own, and are not sent.
+    data_id: tuple[Annotated[int, Meta(ge=0, le=255)], ...] = ()
+    #: By default the DBC's cycle time, else 100.
+    cycle_ms: Annotated[int, Meta(ge=10, le=1000)] | None = None
+
+
+class Trigger(Settings, frozen=True):
+    #: `Message.Signal`, or the signal's name alone where it is unique.
+    signal: str
+    #: Raw values, or names from the signal's value table. A signal of one bit needs none: it counts at 1.
+    when: int | str | Annotated[tuple[int | str, ...], Meta(min_length=1)] | None = None
+
+
+class HoldTrigger(Trigger, frozen=True):
+    #: The hold ends this long after the last frame that kept it up.
+    timeout_s: Annotated[float, Meta(ge=0.5, le=3600)] = 3.0
+
+
+class CanSettings(Settings, frozen=True):
+    #: One of python-can's interfaces, its channel, and any other arguments that it takes.
+    interface: str = "socketcan"
+    channel: str | int = "can0"
+    options: dict[str, str | int | float | bool] = {}
+    #: The vehicle's DBC. Names that it lacks are looked up in the shipped one.
+    dbc: Path | None = None
+    #: Where the monitor publishes, and this client's CURVE key if it needs one.
+    connect: str | None = None
+    key: Path | None = None
+    #: By message name. By default `CarmoodState` is sent.
+    send: dict[str, Sending] | None = None
+    hold: dict[Annotated[str, Meta(max_length=100)], HoldTrigger] = {}
+    reset: dict[str, Trigger] = {}
