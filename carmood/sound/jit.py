@@ -19,7 +19,7 @@ from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "nogil": True,
     # These flags vectorise sums but keep NaN checks.
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
