@@ -1,4 +1,4 @@
-"""The Python API: the monitor with its recogniser, driver baseline and recorder.
+"""The Python API: the monitor with its recogniser, driver profile and recorder.
 
 with Analyser() as analyser:
     for message in analyser.analyse(read_blocks("drive.wav")):
@@ -14,22 +14,22 @@ import numpy as np
 from carmood import __version__
 from carmood.bundle import Bundle, load_bundle
 from carmood.config import Config
-from carmood.driver.baseline import Baseline
 from carmood.driver.profile import Profile
 from carmood.errors import interruptible
-from carmood.events import Event
+from carmood.events import Event, Finish
 from carmood.messages import Message
-from carmood.monitor import Monitor
+from carmood.monitor import Monitor, MonitorState
 from carmood.recogniser.recogniser import open_recogniser
 from carmood.recording.layout import Header
 from carmood.recording.recorder import Recorder
+from carmood.words.listener import Listener
 
 #: Stream time between saves of the profile.
 SAVE_EVERY_S = 60.0
 
 
 class Analyser:
-    """Takes 16 kHz mono samples and events, and gives messages. Close it, or use `with`."""
+    """Takes 16 kHz samples and events, and gives messages. Close it, or use `with`."""
 
     def __init__(
         self,
@@ -46,14 +46,13 @@ class Analyser:
         """
         self.config = config
         self.bundle = bundle or load_bundle(config.bundle)
-        driver = config.driver
-        self.profile = Profile(driver.profile, self.bundle) if driver.baseline and driver.profile else None
         self._save_profile = save_profile
         self._recorder: Recorder | None = None
+        self.profile: Profile | None = None
         # A config that the monitor refuses must fail before the recogniser's process starts.
-        self.monitor = self._new_monitor()
+        self.monitor = Monitor(self.bundle, config)
         self.recogniser = open_recogniser(self.bundle, config.words, live=live, keep_text=keep_text)
-        self._begin()
+        self.restart()
 
     def __enter__(self) -> Self:
         return self
@@ -71,19 +70,24 @@ class Analyser:
         return self.recogniser.model_identity if self.recogniser else None
 
     def push(self, samples: np.ndarray) -> list[Message]:
-        """Take the next samples, int16 or float, in blocks of any length."""
-        messages = interruptible((self._recorder or self.monitor).push, samples)
-        if self.monitor.t >= self._save_due and not self.monitor.speaking:
-            self._save()
-        return messages
+        """Take the next samples, int16 or float, mono or (samples, channels), in blocks of any length."""
+        return self.take(np.asarray(samples))
 
     def handle(self, event: Event) -> list[Message]:
         """Take an event at the present point of the stream."""
-        return interruptible((self._recorder or self.monitor).handle, event)
+        return self.take(event)
 
     def finish(self) -> list[Message]:
         """End the stream: the last utterance, the alerts, and the state `stopping`."""
-        return interruptible((self._recorder or self.monitor).finish)
+        return self.take(Finish())
+
+    def take(self, item: np.ndarray | Event) -> list[Message]:
+        """Take the stream's next block or event."""
+        monitor, enrolments = self.monitor, self.monitor.enrolments
+        results = interruptible((self._recorder or monitor).take, item)
+        if monitor.enrolments != enrolments or (monitor.t >= self._save_due and not monitor.speaking):
+            self._save()
+        return [each for each in results if isinstance(each, Message)]
 
     def analyse(self, source: Iterable[np.ndarray | Event]) -> Iterator[Message]:
         """All messages of a stream of blocks and events, to its finish."""
@@ -96,15 +100,28 @@ class Analyser:
         if self._recorder:
             self._recorder.note([message])
 
-    def restart(self) -> None:
-        """Begin another drive from a fresh state, without loading the models again."""
+    def restart(
+        self, config: Config | None = None, *, listener: Listener | None = None, state: MonitorState | None = None
+    ) -> None:
+        """Begin another drive from a fresh state, without loading the models again.
+
+        For this drive alone, `config` stands in for the analyser's, `listener` for the recogniser, and `state` for a
+        fresh one.
+        """
         self._end()
+        config = config or self.config
         if self.recogniser:
             self.recogniser.restart()
-        early_estimates = self.monitor.early_estimates
-        self.monitor = self._new_monitor()
-        self.monitor.early_estimates = early_estimates
-        self._begin()
+        self.profile = Profile(config.driver.profile, self.bundle) if config.driver.profile else None
+        known = self.profile.load() if self.profile else None
+        self.monitor = Monitor(self.bundle, config, listener=listener or self.recogniser, known=known, state=state)
+        self._save_due = self.monitor.t + SAVE_EVERY_S
+        if config.record.folder:
+            settings = msgspec.to_builtins(config, enc_hook=str)
+            header = Header(
+                carmood=__version__, bundle=self.bundle.identity, vosk_model=self.vosk_identity, config=settings
+            )
+            self._recorder = Recorder(config.record, header, self.monitor)
 
     def close(self) -> None:
         """Finish the recording, save the profile and stop the recogniser."""
@@ -114,28 +131,13 @@ class Analyser:
             if self.recogniser:
                 self.recogniser.close()
 
-    def _new_monitor(self) -> Monitor:
-        baseline = Baseline(self.bundle) if self.config.driver.baseline else None
-        return Monitor(self.bundle, self.config, baseline=baseline)
-
-    def _begin(self) -> None:
-        self.monitor.listener = self.recogniser
-        if self.profile:
-            self.monitor.baseline = self.profile.load()
-        self._save_due = SAVE_EVERY_S
-        if self.config.record.folder:
-            config = msgspec.to_builtins(self.config, enc_hook=str)
-            header = Header(
-                carmood=__version__, bundle=self.bundle.identity, vosk_model=self.vosk_identity, config=config
-            )
-            self._recorder = Recorder(self.config.record, header, self.monitor, self._new_monitor)
-
     def _end(self) -> None:
-        if self._recorder:
-            self._recorder.close()
+        recorder, self._recorder = self._recorder, None
+        if recorder:
+            recorder.close()
         self._save()
 
     def _save(self) -> None:
         self._save_due = self.monitor.t + SAVE_EVERY_S
-        if self._save_profile and self.profile and self.monitor.baseline:
-            self.profile.save(self.monitor.baseline)
+        if self._save_profile and self.profile:
+            self.profile.save(self.monitor.known)

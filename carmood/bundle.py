@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from carmood.errors import CarmoodError
-from carmood.sound import FEATURE_SETTINGS
+from carmood.framing import FEATURE_SETTINGS
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "default_bundle"
@@ -33,6 +33,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     features: dict[str, float] = msgspec.field(default_factory=FEATURE_SETTINGS.copy)
     training_data: tuple[str, ...] = ()
     licence: str = ""
+    #: Kind of alert -> the keys of its `AlertRule` that were tuned for this bundle.
+    alerts: dict[str, dict[str, float]] = {}
     #: File name -> SHA-256.
     checksums: dict[str, str] = {}
 

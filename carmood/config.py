@@ -1,18 +1,18 @@
 """The config file. configs/carmood.toml is the commented example."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from msgspec import Meta
 from msgspec.structs import asdict
 
 from carmood.emotions import NEUTRAL
+from carmood.events import Role, check_roles
 from carmood.tomlfile import Settings
 
 Channel = Annotated[int, Meta(ge=1, le=64)]
-#: `driver`: the microphone nearest the driver. `cabin`: any other. `reference`: what the loudspeakers are sent.
-Role = Literal["driver", "cabin", "reference", "ignore"]
 
 
 class AudioSettings(Settings, frozen=True):
@@ -30,10 +30,7 @@ class AudioSettings(Settings, frozen=True):
     def __post_init__(self) -> None:
         if not self.roles:
             return
-        if strays := [role for role in self.roles if role not in get_args(Role)]:
-            raise ValueError(f"`{strays[0]}` is no role; a channel is one of {', '.join(get_args(Role))}")
-        if self.roles.count("driver") != 1:
-            raise ValueError("exactly one channel must have the role `driver`: the microphone nearest the driver")
+        check_roles(self.roles)
         if self.channel is not None:
             raise ValueError("give either `roles` or `channel`, as both say which channel is the driver's")
         if self.channels not in (None, len(self.roles)):
@@ -68,7 +65,9 @@ class AlertRule(Settings, frozen=True):
     warning: float = 4.0
 
 
-TUNED_RULES = {
+_ORDER = "0 < floor < sure < 1 and 0 < clear < notice <= warning"
+#: For a bundle without rules of its own.
+DEFAULT_RULES = {
     "anger": AlertRule(floor=0.2, sure=0.9, notice=1.05, warning=3.0),
     "fear": AlertRule(floor=0.15, sure=0.35, notice=1.05, warning=3.0),
     "sadness": AlertRule(floor=0.3, sure=0.75, notice=1.05, warning=3.0),
@@ -98,14 +97,19 @@ class DriverSettings(Settings, frozen=True):
             keys = AlertRule.__struct_fields__
             if unknown := sorted(changes.keys() - keys):
                 raise ValueError(f"unknown key `rules.{kind}.{unknown[0]}`; a rule has {', '.join(keys)}")
-            rule = self.rule(kind)
-            if not (0 < rule.floor < rule.sure < 1 and 0 < rule.clear < rule.notice <= rule.warning < math.inf):
-                raise ValueError(
-                    f"rules.{kind} needs 0 < floor < sure < 1 and 0 < clear < notice <= warning, and has {asdict(rule)}"
-                )
+            # The keys left out come from the bundle, so the whole rule is checked when that is known.
+            if len(changes) == len(keys):
+                self.rule(kind)
+            for key, value in changes.items():
+                if not 0 < value < (1 if key in ("floor", "sure") else math.inf):
+                    raise ValueError(f"rules.{kind} needs {_ORDER}, and has {key} = {value}")
 
-    def rule(self, kind: str) -> AlertRule:
-        return AlertRule(**asdict(TUNED_RULES.get(kind, AlertRule())) | self.rules.get(kind, {}))
+    def rule(self, kind: str, tuned: Mapping[str, float] = {}) -> AlertRule:
+        """The config's keys, over those that were `tuned` for the bundle, over the default. Raises ValueError."""
+        rule = AlertRule(**asdict(DEFAULT_RULES.get(kind, AlertRule())) | dict(tuned) | self.rules.get(kind, {}))
+        if not (0 < rule.floor < rule.sure < 1 and 0 < rule.clear < rule.notice <= rule.warning < math.inf):
+            raise ValueError(f"rules.{kind} needs {_ORDER}, and has {asdict(rule)}")
+        return rule
 
 
 MAX_FILE_MB = 4000

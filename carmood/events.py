@@ -1,14 +1,18 @@
 """What the monitor takes besides samples. Nothing else steers it."""
 
-import math
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
 from carmood.errors import CarmoodError
 
 WordsStatus = Literal["heard", "none", "late", "off"]
+#: `driver`: the microphone nearest the driver. `cabin`: any other. `reference`: what the loudspeakers are sent.
+Role = Literal["driver", "cabin", "reference", "ignore"]
+#: The id of the driver's voice, and of the only one where voices cannot be told apart.
+DRIVER = 0
 MAX_NAME_CHARACTERS = 200
+MAX_SECONDS = 1e10
 
 
 class _Event(msgspec.Struct, frozen=True, tag_field="event", tag=str.lower, forbid_unknown_fields=True):
@@ -22,6 +26,31 @@ class Words(_Event, frozen=True):
     status: WordsStatus
     #: The belief network's confidence in each of `EMOTIONS`, where the status is `heard`.
     scores: tuple[float, ...] | None = None
+
+
+class Voice(_Event, frozen=True, omit_defaults=True):
+    """Whose voice an utterance is in, after so many of its steps. It never holds a voiceprint."""
+
+    utterance: int
+    steps: int
+    final: bool
+    #: Where the driver's voice is known, `doubtful` is neither surely theirs nor surely not.
+    whose: Literal["driver", "unknown", "doubtful", "other"] = "unknown"
+    id: int = DRIVER
+    #: The other voices that may be the same person's, the likeliest first, and all that surely are.
+    perhaps: tuple[int, ...] = ()
+    surely: tuple[int, ...] = ()
+    enrolment: Literal["goes_on", "done"] | None = None
+
+    @property
+    def asked(self) -> tuple[int, int, bool]:
+        return self.utterance, self.steps, self.final
+
+
+class Roles(_Event, frozen=True):
+    """The role of each channel of the blocks that follow; none where they are not known."""
+
+    roles: tuple[Role, ...]
 
 
 class Gap(_Event, frozen=True):
@@ -79,12 +108,31 @@ class Finish(_Event, frozen=True):
     """The stream is over. A recording that was rotated or cut off lacks this."""
 
 
-Event = Words | Gap | Hold | Release | Reset | Enrol | Mark | EarlyEstimates | Recognition | Finish
+#: What happened in the car. It belongs to the drive, whoever analyses that.
+Happening = Roles | Gap | Hold | Release | Reset | Enrol | Mark
+#: What one run of the monitor found or did. Only an exact reproduction of that run takes it over.
+Decision = Words | Voice | EarlyEstimates | Recognition | Finish
+Event = Happening | Decision
+
+
+def check_roles(roles: tuple[Role, ...]) -> None:
+    """Raises ValueError."""
+    if strays := [role for role in roles if role not in get_args(Role)]:
+        raise ValueError(f"`{strays[0]}` is no role; a channel is one of {', '.join(get_args(Role))}")
+    if roles and roles.count("driver") != 1:
+        raise ValueError("exactly one channel must have the role `driver`: the microphone nearest the driver")
 
 
 def check(event: Event) -> None:
     """Refuse an event whose values make no sense."""
-    if not 0 <= getattr(event, "seconds", 0) < math.inf:
-        raise CarmoodError(f"{event} needs a finite number of seconds, 0 or more")
+    if not isinstance(event, _Event):
+        raise CarmoodError(f"expected an array of samples or an event, not {type(event).__name__}")
+    if not 0 <= getattr(event, "seconds", 0) <= MAX_SECONDS:
+        raise CarmoodError(f"{event} needs a finite number of seconds, from 0 to {MAX_SECONDS:g}")
+    if isinstance(event, Roles):
+        try:
+            check_roles(event.roles)
+        except ValueError as error:
+            raise CarmoodError(str(error)) from error
     if len(getattr(event, "name", "") or getattr(event, "label", "")) > MAX_NAME_CHARACTERS:
         raise CarmoodError(f"a hold's name or a mark's label has at most {MAX_NAME_CHARACTERS} characters")

@@ -1,58 +1,43 @@
 """The core: samples and events in, messages out. It knows no socket, device, process or wall clock."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from typing import assert_never
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from carmood import events
 from carmood.bundle import Bundle
-from carmood.classifiers.mlp import log_softmax
 from carmood.config import Config
-from carmood.driver.baseline import Baseline
-from carmood.driver.state import Driver
-from carmood.emotions import EMOTIONS
+from carmood.driver.profile import Known
 from carmood.errors import CarmoodError
-from carmood.events import Event, Gap, Hold, Release, Reset, Words
-from carmood.fusion.verdict import flaw, judge, named
-from carmood.fusion.voice import fuse_voice
-from carmood.fusion.words import fuse
-from carmood.messages import Alert, Estimate, Message, Status
+from carmood.events import Event, Role, Voice, Words
+from carmood.hearing import Finding, Hearing, HearingState
+from carmood.judging import Judge, JudgeState
+from carmood.messages import Message
 from carmood.sound import RATE
-from carmood.sound.cutter import Cutter, Step, Stepper, join, join_raw, seconds
-from carmood.sound.detector import STEP
-from carmood.sound.frames import Framer
-from carmood.sound.quality import clipped_share, snr_db
-from carmood.sound.utterance import Utterance
-from carmood.sources.convert import as_float
-from carmood.voice.expert import Scorer
-from carmood.voice.panel import Scores, panel_of
+from carmood.sound.samples import as_block
+from carmood.speakers.ears import Ears, EarsState
+from carmood.speakers.voices import Voices, VoicesState
+from carmood.timeline import STATE_PERIOD, Timeline
+from carmood.voice.panel import panel_of
 from carmood.words.listener import Listener
 
-#: Samples between states.
-STATE_PERIOD = RATE // 2
-#: After this long without audio, somebody else may be driving.
-LONG_GAP_S = 120
-#: Lengths of an utterance, in steps, that are due an early estimate. Each costs a pass over all of it so far.
-EARLY_STEPS = (48, 110, 200)
-#: Steps handed to the listener at a time.
-HEAR_STEPS = 5
-#: The baseline learns nothing from noisier speech.
-BASELINE_MIN_SNR_DB = 3.0
 
+class MonitorState(msgspec.Struct):
+    """All that a monitor remembers between two utterances, but for voiceprints, which are biometric."""
 
-@dataclass
-class _Turn:
-    """What the monitor keeps while an utterance is open."""
-
-    number: int
-    listener: Listener | None
-    scorers: dict[str, Scorer]
-    #: The words event, if it was given ahead of the utterance's end.
-    words: Words | None = None
-    heard_steps: int = 0
-    early_due: list[int] = field(default_factory=lambda: list(EARLY_STEPS))
-    announced: bool = False
+    roles: tuple[Role, ...]
+    ears: EarsState | None = None
+    timeline: Timeline = msgspec.field(default_factory=Timeline)
+    hearing: HearingState | None = None
+    judge: JudgeState | None = None
+    #: The next `seq` of each topic.
+    counts: dict[str, int] = {}
+    profiled: bool = False
+    #: What was known of the driver at the first reset, after which the voice may be someone else's.
+    before_reset: Known | None = None
 
 
 class Monitor:
@@ -64,203 +49,194 @@ class Monitor:
         config: Config = Config(),  # noqa: B008 (frozen)
         *,
         listener: Listener | None = None,
-        baseline: Baseline | None = None,
+        known: Known | None = None,
+        state: MonitorState | None = None,
     ) -> None:
+        """`known` is given where the driver has a profile, and `state` to go on where another monitor stood."""
         self.bundle = bundle
-        #: Both may be changed at any time to shed work. A new listener starts with the next utterance.
-        self.listener = listener
-        self.early_estimates = True
-        self.baseline = baseline
+        self._channel = config.audio.channel
+        self._own = state or MonitorState(config.audio.roles, profiled=known is not None)
+        self._time = self._own.timeline
         self._panel = panel_of(bundle)
-        self._driver = Driver(bundle.classes, config.driver)
-        self._stepper = Stepper(bundle.parts["detector"])
-        self._cutter = Cutter()
-        self._turn: _Turn | None = None
-        self._utterances = 0
-        self._counts: Counter[str] = Counter()
-        # Stream times, in samples.
-        self._now = 0
-        self._state_due = STATE_PERIOD
-        self._held_until = 0
-        self._missing = 0
-        self._deaf = False
+        self._voices = Voices(self._panel.log_ratio)
+        self._hearing = Hearing(self._panel, self._voices, listener, self._own.hearing)
+        self._judge = Judge(bundle, config.driver, self._own.judge)
+        self._ears = Ears(bundle.parts["detector"], self._own.roles, state=self._own.ears)
+        self._judge.state.placed = self._ears.place.known
+        #: The enrolments that have been completed.
+        self.enrolments = 0
+        if state is None:
+            self._begin(known)
 
     @property
     def t(self) -> float:
         """The stream time in seconds, gaps included."""
-        return self._now / RATE
+        return self._time.t
 
     @property
     def speaking(self) -> bool:
-        return self._turn is not None
+        return self._hearing.speaking
+
+    @property
+    def muted(self) -> bool:
+        """Whether the microphone has given nothing but digital silence for a long time."""
+        return self._time.muted
+
+    @property
+    def holds(self) -> dict[str, float]:
+        """The seconds that are left of each hold."""
+        time = self._time
+        return {name: (until - time.now) / RATE for name, until in time.holds.items() if until > time.now}
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return self._own.roles
 
     @property
     def absent_experts(self) -> list[str]:
         return self._panel.absent
 
+    @property
+    def known(self) -> Known:
+        """What has been learnt of the driver, up to the first reset, for their profile."""
+        return self._own.before_reset or Known(self._judge.habit, self._voices.state.driver, self._judge.state.enrolled)
+
+    @property
+    def state(self) -> MonitorState:
+        """It is whole only while nobody is `speaking`, and it changes with the next input."""
+        own = self._own
+        before_reset = own.before_reset and replace(own.before_reset, voiceprint=None)
+        stages = {"ears": self._ears.state, "hearing": self._hearing.state, "judge": self._judge.state}
+        return replace(own, **stages, before_reset=before_reset)
+
     def push(self, samples: np.ndarray) -> list[Message]:
-        """Take 16 kHz mono samples, float or int16."""
-        messages: list[Message] = []
-        for step in self._stepper(as_float(samples)):
-            held = self._now < self._held_until
-            self._now += STEP
-            self._missing, self._deaf = 0, False
-            if not held:
-                messages += self._follow(step)
-            if self._now >= self._state_due:
-                messages += self._report()
-        return self._numbered(messages)
+        """Take 16 kHz samples, float or int16: mono, or (samples, channels)."""
+        return [each for each in self.take(np.asarray(samples)) if isinstance(each, Message)]
 
     def handle(self, event: Event) -> list[Message]:
         """Take an event, at the present point of the stream."""
-        messages: list[Message] = []
-        if isinstance(event, Gap | Hold) and not 0 <= event.seconds < float("inf"):
-            raise CarmoodError(f"{event} needs a finite number of seconds, 0 or more")
-        blocked = self._blocked
-        match event:
-            case Words():
-                if self._turn and self._turn.number == event.utterance:
-                    self._turn.words = event
-            case Gap():
-                messages = self._bridge(event)
-            case Hold():
-                messages = self._close()
-                self._held_until = self._now + round(event.seconds * RATE)
-            case Release():
-                self._held_until = 0
-            case Reset():
-                messages = [*self._close(), *self._driver.forget(self.t, "reset")]
-                if self.baseline:
-                    self.baseline.reset()
-        if isinstance(event, Reset) or self._now >= self._state_due or self._blocked != blocked:
-            messages += self._report()
-        return self._numbered(messages)
+        return [each for each in self.take(event) if isinstance(each, Message)]
 
     def finish(self) -> list[Message]:
         """The stream is over: end the utterance and the alerts, and say so."""
-        messages = [*self._close(), *self._driver.forget(self.t, "shutdown"), *self._driver.report(self.t, "stopping")]
-        return self._numbered(messages)
+        return self.handle(events.Finish())
 
-    def _follow(self, step: Step) -> list[Message]:
-        cutter = self._cutter
-        ended = cutter.ends_with(step)
-        if self._turn is None and cutter.long_enough:
-            self._turn = _Turn(self._utterances, self.listener, self._panel.begin())
-            self._utterances += 1
-        if ended:
-            return self._close()
-        if (turn := self._turn) is None:
-            return []
-        if len(cutter.steps) - turn.heard_steps >= HEAR_STEPS:
-            self._pass_on(turn)
-        if turn.early_due and cutter.length >= turn.early_due[0] and not cutter.pause:
-            del turn.early_due[0]
-            if self.early_estimates and (scores := self._panel.score(cutter.utterance(), turn.scorers)):
-                turn.announced = True
-                return [self._estimate(turn, scores, None)[0]]
-        return []
+    def take(self, item: np.ndarray | Event) -> list[Message | Finding]:
+        """The messages that the next item of the stream leads to, each after the findings that it rests on."""
+        results = list(self._listen(self.audible(item)) if isinstance(item, np.ndarray) else self._obey(item))
+        for message in results:
+            if isinstance(message, Message):
+                message.seq = self._own.counts.get(message.topic, 0)
+                self._own.counts[message.topic] = message.seq + 1
+        return results
 
-    def _pass_on(self, turn: _Turn) -> None:
-        if turn.listener and (fresh := self._cutter.steps[turn.heard_steps :]):
-            turn.listener.hear(turn.number, join(fresh).samples)
-        turn.heard_steps = len(self._cutter.steps)
+    def audible(self, samples: np.ndarray) -> np.ndarray:
+        """The next samples as the monitor takes them: float32 (samples, channels), and zero while they are held."""
+        return self._time.blank(as_block(samples), self._ears.waiting)
 
-    def _close(self) -> list[Message]:
-        """End the utterance, if one is open."""
-        turn, self._turn = self._turn, None
-        messages = self._conclude(turn) if turn else []
-        self._cutter.clear()
-        return messages
+    def _listen(self, block: np.ndarray) -> Iterator[Message | Finding]:
+        """Echo, frames and detector; then whose voice, the experts and the words; then the judge and the state."""
+        if block.shape[1] != self._ears.channels and len(block):
+            yield from self._rewire(self._own.roles, block.shape[1])
+        time, ears = self._time, self._ears
+        for step in ears(block):
+            if time.step(step.energy):
+                yield from self._judged(self._hearing.follow(step, time.now, ears.place))
+            if time.now >= time.state_due:
+                yield from self._report()
 
-    def _conclude(self, turn: _Turn) -> list[Message]:
-        self._pass_on(turn)
-        if turn.listener:
-            turn.listener.end(turn.number)
-        scores = self._panel.score(self._cutter.utterance(), turn.scorers)
-        if scores is None:
-            # It was no speech after all. An early estimate is taken back by a final one that favours nothing.
-            return [self._estimate(turn, {}, Words(turn.number, "none"))[0]] if turn.announced else []
-        words = turn.words or (turn.listener.words(turn.number) if turn.listener else Words(turn.number, "off"))
-        estimate, voice = self._estimate(turn, scores, words)
-        return [estimate, *absorb(self._driver, self.baseline, estimate, voice)]
+    def _judged(self, findings: Iterable[Finding]) -> Iterator[Message | Finding]:
+        for finding in findings:
+            yield finding
+            if not isinstance(finding, Words | Voice):
+                yield from self._judge(self.t, finding)
+            elif isinstance(finding, Voice) and finding.enrolment == "done":
+                self._own.before_reset, self._own.profiled = None, True
+                self.enrolments += 1
 
-    def _estimate(self, turn: _Turn, scores: Scores, words: Words | None) -> tuple[Estimate, np.ndarray]:
-        """The estimate, final if `words` is given, and the voice's log-probabilities before the baseline."""
-        classes, parts, cutter = self.bundle.classes, self.bundle.parts, self._cutter
-        votes = {name: named(classes, np.exp(log_softmax(each))) for name, each in scores.items() if each is not None}
-        voice = fused = log_softmax(np.zeros(len(classes)))
-        if scores:
-            voice = fuse_voice(parts["voice"], scores)
-            fused = combine(self.bundle, self.baseline, voice, words.scores if words else None)
-        votes["voice"] = named(classes, np.exp(voice))
-        if words and words.scores:
-            votes["words"] = named(EMOTIONS, np.array(words.scores))
-        snr = snr_db(join(cutter.steps).mel)
-        reason = flaw(seconds(cutter.length), snr, clipped_share(join_raw(cutter.steps)))
-        verdict = judge(classes, np.exp(fused), reason)
-        start = self._now - len(cutter.steps) * STEP
-        estimate = Estimate(
-            t=self.t,
-            utterance=turn.number,
-            start=start / RATE,
-            end=(start + cutter.length * STEP) / RATE,
-            final=words is not None,
-            emotion=verdict.emotion,
-            probabilities=verdict.probabilities,
-            reason=verdict.reason,
-            experts=votes,
-            words=words.status if words else "pending",
-            snr_db=round(snr, 1),
-        )
-        return estimate, voice
+    def _obey(self, event: Event) -> Iterator[Message | Finding]:
+        events.check(event)
+        time, blocked = self._time, self._time.blocked
+        match event:
+            case Words() | Voice():
+                self._hearing.give(event)
+            case events.EarlyEstimates():
+                self._hearing.state.early_estimates = event.on
+            case events.Recognition():
+                self._hearing.state.recognition = event.on
+            case events.Roles():
+                yield from self._rewire(event.roles, len(event.roles) or 1)
+            case events.Gap():
+                yield from self._bridge(event)
+            case events.Hold():
+                time.hold(event.name, event.seconds)
+                yield from self._close()
+            case events.Release():
+                time.release(event.name)
+            case events.Enrol():
+                if self._panel.log_ratio is None:
+                    raise CarmoodError(f"the bundle {self.bundle.identity} cannot tell voices apart; train it again")
+                yield from self._close()
+                self._voices.enrol(self.t, event.seconds)
+            case events.Reset():
+                yield from (*self._close(), *self._judge.forget(self.t, "reset"))
+                self._own.before_reset = self.known
+                self._begin(None)
+            case events.Finish():
+                yield from (*self._close(), *self._judge.forget(self.t, "shutdown"))
+                yield from self._judge.report(self.t, "stopping")
+                return
+            case events.Mark():
+                pass
+            case _:
+                assert_never(event)
+        if isinstance(event, events.Reset) or time.now >= time.state_due or time.blocked != blocked:
+            yield from self._report()
 
-    def _bridge(self, gap: Gap) -> list[Message]:
-        messages = self._close()
-        lost = round(gap.seconds * RATE) + self._stepper.waiting
-        self._stepper = Stepper(self.bundle.parts["detector"])
-        self._now += lost
-        self._missing += lost
-        self._deaf = gap.cause == "no_microphone"
-        if self._missing - lost < LONG_GAP_S * RATE <= self._missing:
-            messages += self._driver.forget(self.t, "fault" if self._deaf else "reset")
-            if self.baseline:
-                self.baseline.wake()
-        return messages
+    def _close(self) -> Iterator[Message | Finding]:
+        return self._judged(self._hearing.close(self._time.now, self._ears.place))
 
-    @property
-    def _blocked(self) -> Status | None:
-        return "no_microphone" if self._deaf else "held" if self._now < self._held_until else None
+    def _begin(self, known: Known | None) -> None:
+        known = known or Known()
+        self._voices.state = VoicesState(known.voiceprint, last_id=self._voices.state.last_id)
+        self._judge.begin(known.habit, enrolled=known.enrolled)
 
-    def _report(self) -> list[Message]:
-        self._state_due = (self._now // STATE_PERIOD + 1) * STATE_PERIOD
-        return [*self._driver.report(self.t, self._blocked)]
+    def _rewire(self, roles: tuple[Role, ...], channels: int) -> Iterator[Message | Finding]:
+        ears = Ears(self.bundle.parts["detector"], roles or _only(self._channel, channels), channels)
+        yield from self._close()
+        self._time.now += self._ears.waiting
+        self._own.roles, self._ears, self._judge.state.placed = roles, ears, ears.place.known
 
-    def _numbered(self, messages: list[Message]) -> list[Message]:
-        for message in messages:
-            message.seq = self._counts[message.topic]
-            self._counts[message.topic] += 1
-        return messages
+    def _bridge(self, gap: events.Gap) -> Iterator[Message | Finding]:
+        yield from self._close()
+        deaf = gap.cause == "no_microphone"
+        long = self._time.skip(round(gap.seconds * RATE) + self._ears.interrupt(), deaf=deaf)
+        if deaf or long:
+            yield from self._judge.forget(self.t, "fault" if deaf else "reset")
+        if long:
+            # Start as a new process would: from the profile, or from nothing.
+            self._begin(self.known if self._own.profiled else None)
+            self._own.before_reset = None
 
-
-def combine(bundle: Bundle, baseline: Baseline | None, voice: np.ndarray, words: Sequence[float] | None) -> np.ndarray:
-    """The log-probabilities of an estimate: the voice against its baseline, fused with the words."""
-    return fuse(bundle.parts["fusion"], baseline.correct(voice) if baseline else voice, words)
+    def _report(self) -> Iterator[Message]:
+        time = self._time
+        time.state_due = (time.now // STATE_PERIOD + 1) * STATE_PERIOD
+        yield from self._judge.report(time.t, time.blocked)
 
 
-def absorb(driver: Driver, baseline: Baseline | None, estimate: Estimate, voice: np.ndarray) -> list[Alert]:
-    """Add a final estimate to the state and, if it is clear and no alert holds, to the baseline."""
-    alerts = driver.observe(estimate)
-    clear = estimate.reason in (None, "low_confidence") and estimate.snr_db >= BASELINE_MIN_SNR_DB
-    if baseline and clear and not driver.alerting:
-        baseline.learn(voice, estimate.end - estimate.start)
-    return alerts
+def _only(channel: int | None, channels: int) -> tuple[Role, ...]:
+    """The roles that a chosen channel stands for. A source that has picked it already gives one channel."""
+    if channel is None or channels == 1:
+        return ()
+    if not 1 <= channel <= channels:
+        raise CarmoodError(f"there is no channel {channel}: the audio has {channels}, counted from 1")
+    return tuple("driver" if each == channel else "ignore" for each in range(1, channels + 1))
 
 
-def warm_up(bundle: Bundle) -> None:
+def warm_up(bundle: Bundle, config: Config = Config()) -> None:  # noqa: B008 (frozen)
     """Load or compile every kernel and model now, so that the first utterance is not late."""
     time = np.arange(RATE) / RATE
     buzz = (0.1 * (time * 120 % 1 - 0.5) * np.sin(3 * np.pi * time) ** 2).astype(np.float32)
-    Monitor(bundle).push(buzz)
-    utterance = Utterance(*Framer()(buzz))
-    for expert in panel_of(bundle).experts.values():
-        expert.begin()(utterance.features(type(expert).extractor))
+    channels = len(config.audio.roles) or 2
+    Monitor(bundle, config).push(np.column_stack([np.roll(buzz, 3 * each) for each in range(channels)]))
+    panel_of(bundle).warm_up(buzz)

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from carmood.corpora import noise
-from carmood.driver.baseline import Baseline
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
-from carmood.events import Gap, Hold, Release, Reset, Words
+from carmood.events import EarlyEstimates, Gap, Hold, Release, Reset, Words
 from carmood.messages import TOPICS, Estimate, State
 from carmood.monitor import Monitor
 from carmood.sound import RATE
@@ -56,9 +55,9 @@ def test_any_chunking_of_audio_and_events_gives_the_same_messages(bundle, talk, 
     for stretch, event in zip(stretches, [*events, Release()], strict=True):
         whole += [stretch, event]
         chunked += [*np.split(stretch, np.sort(rng.integers(len(stretch) + 1, size=200))), event]
-    expected = run(Monitor(bundle, baseline=Baseline(bundle)), *whole)
+    expected = run(Monitor(bundle), *whole)
     assert finals(expected)
-    assert run(Monitor(bundle, baseline=Baseline(bundle)), *chunked) == expected
+    assert run(Monitor(bundle), *chunked) == expected
 
 
 def test_each_utterance_gets_early_estimates_and_one_final(plain):
@@ -83,9 +82,7 @@ def test_messages_are_numbered_by_topic_and_state_comes_twice_a_second(plain):
 
 
 def test_early_estimates_do_not_change_the_finals(bundle, talk, plain):
-    monitor = Monitor(bundle)
-    monitor.early_estimates = False
-    for alone, usual in zip(finals(run(monitor, talk)), finals(plain), strict=True):
+    for alone, usual in zip(finals(run(Monitor(bundle), EarlyEstimates(False), talk)), finals(plain), strict=True):
         assert alone.probabilities == pytest.approx(usual.probabilities, abs=1e-4)
 
 

@@ -29,14 +29,16 @@ def run(arguments: Namespace) -> int:
     with Analyser(config) as analyser:
         for path, _ in track(clips, "Classifying"):
             row: dict[str, object] = {"file": str(path), "emotion": None, "probabilities": None}
+            row |= {"reason": None, "arousal": None, "outbursts": []}
             try:
-                result = classify(analyser, read_drive(path, channel=config.audio.channel, raw=raw))
+                result = classify(analyser, read_drive(path, config.audio, raw))
             except CarmoodError as error:
-                log.error("%s", printable(error))
+                log.error("%s", printable(error if str(path) in str(error) else f"{path}: {error}"))
                 row |= {"reason": "unreadable", "error": str(error)}
                 verdict, status = "unreadable", 2
             else:
                 row |= {"emotion": result.emotion, "probabilities": result.probabilities, "reason": result.reason}
+                row |= {"arousal": result.arousal, "outbursts": result.outbursts}
                 if not (odds := result.probabilities):
                     verdict = "no speech"
                 elif result.emotion:
@@ -44,5 +46,7 @@ def run(arguments: Namespace) -> int:
                 else:
                     likeliest = max(odds, key=odds.__getitem__)
                     verdict = f"unsure ({spoken(result.reason)}; nearest is {likeliest} {odds[likeliest]:.0%})"
+                verdict += "" if result.arousal is None else f", arousal {result.arousal:.2f}"
+                verdict += "".join(f", {kind}" for kind in result.outbursts)
             print(json.dumps(row) if arguments.json else printable(f"{path}: {verdict}"), flush=True)
     return status

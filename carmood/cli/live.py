@@ -12,11 +12,12 @@ from rich.table import Table
 from rich.text import Text
 
 from carmood.cli.view import View, describe_health
-from carmood.messages import Alert, Estimate, Health, Message, State
-from carmood.plumbing.display import COLOURS, clock, printable, spoken
+from carmood.messages import Estimate, Health, Message, OtherSpeech, Outburst, State
+from carmood.plumbing.display import COLOURS, GROUNDS, clock, printable, spoken
 
 _BAR_CELLS = 24
 _QUIETEST_DB = -70.0
+_ATTRIBUTIONS = {"position": "told by position", "voice": "told by voice", "none": "not told from others"}
 
 
 class LiveView(View):
@@ -31,6 +32,7 @@ class LiveView(View):
 
     def _forget(self) -> None:
         self._estimate: Estimate | None = None
+        self._aside: Outburst | OtherSpeech | None = None
         self._state: State | None = None
         self._health: Health | None = None
         self._level_db: float | None = None
@@ -47,8 +49,10 @@ class LiveView(View):
         elif isinstance(message, Health):
             self._health, self._level_db = message, message.level_db
         elif isinstance(message, Estimate):
-            self._estimate = message
-        if isinstance(message, Estimate | Alert):
+            self._estimate, self._aside = None if message.retracted else message, None
+        elif isinstance(message, Outburst | OtherSpeech):
+            self._aside = message
+        if not isinstance(message, State | Health):
             super().show(message)
 
     def level(self, level_db: float | None) -> None:
@@ -72,13 +76,16 @@ class LiveView(View):
             row("level", _bar(0, "green"))
         else:
             row("level", _bar(1 - level_db / _QUIETEST_DB, "green"), Text(f"{level_db:.0f} dB"))
-        row("speech", Text(_speech(estimate)))
+        row("speech", Text(_speech(self._aside or estimate)))
         for emotion, probability in estimate.probabilities.items() if estimate else ():
             row(f"  {emotion}", _bar(probability, COLOURS.get(emotion, "cyan")), Text(f"{probability:4.0%}"))
         if state and state.valid:
-            row("state", Text(printable(state.emotion or "unsure"), "bold"))
+            arousal = [] if state.arousal is None else [Text(f"(arousal {state.arousal:.2f})", "dim")]
+            row("state", Text(printable(state.emotion or "unsure"), "bold"), *arousal)
         else:
             row("state", Text(f"unknown: {spoken(state.status) if state else self._trouble}", "yellow"))
+        if state:
+            row("driver", Text(_ATTRIBUTIONS[state.attribution]))
         if state and state.alerts:
             alerts = ", ".join(f"{alert.kind} {alert.level} since {clock(alert.since)}" for alert in state.alerts)
             row("alerts", Text(printable(alerts), "bold red"))
@@ -92,10 +99,15 @@ class LiveView(View):
         return Panel(rows, title=Text(title), title_align="left", width=78)
 
 
-def _speech(estimate: Estimate | None) -> str:
+def _speech(estimate: Estimate | Outburst | OtherSpeech | None) -> str:
     if estimate is None:
         return "none yet"
-    verdict = printable(estimate.emotion or f"unsure: {spoken(estimate.reason)}")
+    if isinstance(estimate, OtherSpeech):
+        return f"set aside: {GROUNDS[estimate.why]}, at {clock(estimate.start)}"
+    whose = "the driver: " * (estimate.speaker == "driver")
+    if isinstance(estimate, Outburst):
+        return f"{whose}{estimate.kind}, at {clock(estimate.start)}"
+    verdict = whose + printable(estimate.emotion or f"unsure: {spoken(estimate.reason)}")
     return f"{verdict}, at {clock(estimate.start)}" if estimate.final else f"{verdict}, still speaking"
 
 

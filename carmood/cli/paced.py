@@ -6,8 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from carmood.cli.view import View
-from carmood.drives.player import Audio, Player
-from carmood.messages import Message
+from carmood.drives.player import Audio, Marked, Played, Player
 from carmood.plumbing.progress import progress
 from carmood.service.publisher import Publisher
 from carmood.sound import RATE
@@ -22,7 +21,7 @@ MAX_PACED_GAP_S = 5.0
 
 def play_back(
     player: Player, path: Path, view: View | None, *, speed: float | None = None, publisher: Publisher | None = None
-) -> Iterator[Audio | Message]:
+) -> Iterator[Played]:
     """What the player gives, passed to the view and the bus on its way, at `speed` times real time."""
     meter, pacer = Meter(), _Pacer(speed)
     live = bool(view and view.live)
@@ -35,7 +34,7 @@ def play_back(
                 elif view:
                     meter.add(item.samples, item.samples)
                     view.level(meter.read()[0])
-            else:
+            elif not isinstance(item, Marked):
                 pacer.wait(item.t)
                 if publisher:
                     publisher.publish(item)

@@ -15,9 +15,10 @@ from carmood.cli.tally import Tally
 from carmood.cli.view import open_view
 from carmood.drives.fleet import Result, replay_fleet
 from carmood.drives.outcome import Outcome
-from carmood.drives.player import Audio, Drive, Player, ReplayOptions, find_drives
+from carmood.drives.player import Drive, Player, ReplayOptions, find_drives
 from carmood.drives.references import References, compare
 from carmood.errors import CarmoodError
+from carmood.messages import Message
 from carmood.plumbing.display import printable
 from carmood.report.page import Report
 from carmood.service.publisher import Publisher
@@ -109,7 +110,7 @@ class Replay:
                     for item in play_back(player, drive.path, view, speed=arguments.speed, publisher=publisher):
                         if track:
                             track.add(item)
-                        if not (self._shown or isinstance(item, Audio)):
+                        if not self._shown and isinstance(item, Message):
                             outcome.add(item)
                 except CarmoodError as error:
                     yield str(error)

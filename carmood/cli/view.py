@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import msgspec
 
-from carmood.messages import Alert, Estimate, Health, Message, State, encode
-from carmood.plumbing.display import clock, printable, spoken
+from carmood.messages import Alert, Estimate, Health, Message, OtherSpeech, Outburst, State, encode
+from carmood.plumbing.display import GROUNDS, clock, printable, spoken
 
 log = logging.getLogger(__name__)
 
@@ -78,14 +78,21 @@ def open_view(*, json: bool = False) -> Iterator[View]:
 def describe(message: Message) -> str:
     """What a message says, in a line."""
     match message:
+        case Estimate(retracted=True):
+            text = "estimate  taken back"
         case Estimate(emotion=emotion, probabilities=probabilities):
             verdict = f"{emotion} {probabilities[emotion]:.0%}" if emotion else f"unsure: {spoken(message.reason)}"
             words = "voice and words" if message.words == "heard" else "voice"
-            text = f"estimate  {verdict} ({message.end - message.start:.1f} s of speech; {words})"
+            whose = "the driver's " * (message.speaker == "driver")
+            text = f"estimate  {verdict} ({message.end - message.start:.1f} s of {whose}speech; {words})"
         case State(valid=True):
             text = f"state     {message.emotion or 'unsure'}"
         case State():
             text = f"state     unknown: {spoken(message.status)}"
+        case Outburst():
+            text = f"outburst  {message.kind} {message.probability:.0%}"
+        case OtherSpeech():
+            text = f"other     {GROUNDS[message.why]} ({message.end - message.start:.1f} s)"
         case Alert():
             text = f"alert     {message.kind}: {message.level if message.active else f'ended, {message.ended}'}"
         case Health():

@@ -7,13 +7,18 @@ The centred log-probabilities of a speaker's neutral utterance are modelled as
 and the habit is estimated by its posterior mean, from the utterances that such a model finds unremarkable.
 """
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from carmood.bundle import Bundle
 from carmood.classifiers.mlp import log_softmax
 from carmood.emotions import NEUTRAL
+from carmood.fusion.voice import fuse_voice
+from carmood.voice.expert import Votes
 
 #: A shorter utterance weighs less, in proportion.
 FULL_WEIGHT_S = 1.5
@@ -38,86 +43,79 @@ class Tuning:
     lift: float = 1.5
 
 
-@dataclass(frozen=True)
-class Habit:
-    """All that is learnt: the weight of the utterances and their mean distance from `neutral_mean`."""
+class Habit(msgspec.Struct, frozen=True, omit_defaults=True):
+    """All that is learnt of one voice: the weight of its utterances and their mean distance from `neutral_mean`."""
 
     weight: float
     mean: tuple[float, ...]
+    #: How far the last few lay from what was expected.
+    recent: tuple[float, ...] = ()
 
-    @classmethod
-    def blank(cls, bundle: Bundle) -> "Habit":
-        return cls(0.0, (0.0,) * len(bundle.classes))
+
+class Reading(NamedTuple):
+    """Log-probabilities (classes,): each expert's, their fusion, and that against the voice's habit."""
+
+    experts: dict[str, np.ndarray]
+    voice: np.ndarray
+    anchored: np.ndarray
+    arousal: float | None = None
+    #: Whether it fits no class, whatever the probabilities say.
+    unfamiliar: bool = False
 
 
 class Baseline:
-    """Does nothing for a bundle without a neutral class."""
+    """It holds no state, and learns nothing for a bundle without a neutral class."""
 
-    def __init__(self, bundle: Bundle, habit: Habit | None = None, tuning: Tuning = Tuning()) -> None:
-        """`habit` is given where the driver has a profile."""
-        self._part = bundle.parts.get("baseline")
-        self._classes = bundle.classes
-        self._tuning = tuning
-        self._blank = Habit.blank(bundle)
-        self._profiled = habit is not None
-        self._before_reset: Habit | None = None
-        self._recent: np.ndarray
-        self._start(habit or self._blank)
-
-    @property
-    def first_habit(self) -> Habit:
-        """What was learnt up to the first reset, after which the voice may be someone else's."""
-        return self._before_reset or self._habit
-
-    def reset(self) -> None:
-        """Someone else is driving."""
-        self._before_reset = self.first_habit
-        self._start(self._blank)
-
-    def wake(self) -> None:
-        """After a long gap, start as a new process would: from the profile, or from nothing."""
-        self._start(self.first_habit if self._profiled else self._blank)
-        self._before_reset = None
-
-    def correct(self, voice: np.ndarray) -> np.ndarray:
-        """(classes,) log-probabilities, as an average speaker would have got them."""
-        return log_softmax(voice - self._correction) if self._habit.weight else voice
-
-    def learn(self, voice: np.ndarray, seconds: float) -> None:
-        """Take one utterance's uncorrected log-probabilities."""
-        if self._part is None or not np.isfinite(voice).all():
-            return
-        distance = voice - voice.mean() - self._part["neutral_mean"]
-        surprise = distance - self._expected
-        # A mood shows in the mean of the last few utterances even where each alone could pass for usual.
-        self._recent = RECENT_CARRY * self._recent + (1 - RECENT_CARRY) * surprise
-        recent_noise = (1 - RECENT_CARRY) / (1 + RECENT_CARRY)
-        usual = self._usual(surprise, 1.0) * self._usual(self._recent, recent_noise)
-        weight = usual * min(seconds / FULL_WEIGHT_S, 1.0)
-        if weight > 0.01:
-            total = self._habit.weight + weight
-            mean = np.array(self._habit.mean)
-            self._adopt(Habit(min(total, MEMORY), tuple((mean + weight / total * (distance - mean)).tolist())))
-
-    def _start(self, habit: Habit) -> None:
-        self._habit = habit if self._part is not None else self._blank
-        self._recent = np.zeros(len(self._classes))
+    def __init__(self, bundle: Bundle, tuning: Tuning = Tuning()) -> None:
+        self._part, self._fusion = bundle.parts.get("baseline"), bundle.parts["voice"]
+        self._classes, self._tuning = bundle.classes, tuning
+        self.blank = Habit(0.0, (0.0,) * len(bundle.classes))
         if self._part is not None:
             # Centring makes both covariances singular along (1, ..., 1), where nothing ever lies.
             self._within = self._part["neutral_within"] + 1e-3 * np.eye(len(self._classes))
-            self._between = self._part["neutral_between"] * self._tuning.spread
-            self._adopt(habit)
+            self._between = self._part["neutral_between"] * tuning.spread
 
-    def _adopt(self, habit: Habit) -> None:
-        # The posterior after n utterances: gain = nB (nB + W)^-1, mean = gain x, covariance = (I - gain) B.
+    def fits(self, habit: Habit) -> bool:
+        """Whether a stored habit can be one of this bundle."""
+        sized = len(habit.mean) == len(self._classes) and len(habit.recent) in (0, len(habit.mean))
+        return sized and 0 <= habit.weight <= MEMORY and math.hypot(*habit.mean, *habit.recent) <= 1000
+
+    def read(self, votes: Votes, habit: Habit | None) -> Reading:
+        voice = anchored = self._voice(votes)
+        if self._part is not None and habit and habit.weight:
+            expected, tuning = self._posterior(habit)[0], self._tuning
+            against_neutral = expected - expected[self._classes.index(NEUTRAL)]
+            anchored = log_softmax(voice - np.clip(tuning.strength * against_neutral, -tuning.lift, tuning.cut))
+        return Reading({name: log_softmax(vote.scores) for name, vote in votes.items()}, voice, anchored)
+
+    def learn(self, habit: Habit, votes: Votes, seconds: float, *, calm: bool = False) -> Habit:
+        """The habit after one more utterance. One that is known to be `calm` counts in full."""
+        voice = self._voice(votes)
+        if self._part is None or not np.isfinite(voice).all():
+            return habit
+        expected, doubt = self._posterior(habit)
+        distance = voice - voice.mean() - self._part["neutral_mean"]
+        surprise = distance - expected
+        # A mood shows in the mean of the last few utterances even where each alone could pass for usual.
+        recent = RECENT_CARRY * np.array(habit.recent or 0.0) + (1 - RECENT_CARRY) * surprise
+        recent_noise = (1 - RECENT_CARRY) / (1 + RECENT_CARRY)
+        usual = 1.0 if calm else self._usual(surprise, doubt, 1.0) * self._usual(recent, doubt, recent_noise)
+        weight = usual * min(seconds / FULL_WEIGHT_S, 1.0)
+        total, mean = habit.weight, np.array(habit.mean)
+        if weight > 0.01:
+            total += weight
+            mean += weight / total * (distance - mean)
+        return Habit(min(total, MEMORY), tuple(mean.tolist()), tuple(recent.tolist()))
+
+    def _voice(self, votes: Votes) -> np.ndarray:
+        return fuse_voice(self._fusion, {name: vote.scores for name, vote in votes.items()})
+
+    def _posterior(self, habit: Habit) -> tuple[np.ndarray, np.ndarray]:
+        """After n utterances: gain = nB (nB + W)^-1, mean = gain x, covariance = (I - gain) B."""
         gain = np.linalg.solve(habit.weight * self._between + self._within, habit.weight * self._between).T
-        self._habit = habit
-        self._expected: np.ndarray = gain @ habit.mean
-        self._doubt = self._between - gain @ self._between
-        against_neutral = self._expected - self._expected[self._classes.index(NEUTRAL)]
-        self._correction = np.clip(self._tuning.strength * against_neutral, -self._tuning.lift, self._tuning.cut)
+        return gain @ habit.mean, self._between - gain @ self._between
 
-    def _usual(self, surprise: np.ndarray, noise: float) -> float:
+    def _usual(self, surprise: np.ndarray, doubt: np.ndarray, noise: float) -> float:
         """Near 1 for what this voice's neutral speech would give, and near 0 beyond the gate."""
-        squared = surprise @ np.linalg.solve(self._doubt + noise * self._within, surprise) / (len(surprise) - 1)
+        squared = surprise @ np.linalg.solve(doubt + noise * self._within, surprise) / (len(surprise) - 1)
         return float(1 / (1 + (squared / self._tuning.gate) ** 6))

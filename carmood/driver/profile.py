@@ -1,65 +1,133 @@
-"""A baseline kept in a file between runs."""
+"""What is known of one driver, kept in a file between runs."""
 
+import hashlib
 import logging
-import math
+import re
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from carmood.bundle import Bundle
-from carmood.driver.baseline import MEMORY, Baseline, Habit
+from carmood.driver.baseline import Baseline, Habit
 from carmood.plumbing.storage import replacing
+from carmood.speakers.voices import ENROLMENT_S, Voiceprint
 
 FORMAT = 1
-MAX_BYTES = 1 << 16
+MAX_BYTES = 1 << 20
 log = logging.getLogger(__name__)
+
+
+class Known(msgspec.Struct, frozen=True):
+    habit: Habit | None = None
+    voiceprint: Voiceprint | None = None
+    #: Whether the voiceprint rests on enough speech to tell the driver by.
+    enrolled: bool = False
 
 
 class _Versioned(msgspec.Struct):
     format: int
 
 
-class _Stored(_Versioned):
+class _Voice(msgspec.Struct):
+    #: A digest of the model that made it. Bundles that share the model share the voiceprint.
+    model: str
+    mean: tuple[float, ...]
+    seconds: float
+
+
+class _Stored(_Versioned, omit_defaults=True):
     bundle: str
-    habit: Habit
+    #: Only its own bundle can read it.
+    habit: msgspec.Raw
+    voice: _Voice | None = None
 
 
 class _Unusable(Exception):
-    """The file holds something that this carmood and bundle must neither use nor replace."""
+    """The file holds something that this carmood must neither use nor replace."""
 
 
 class Profile:
-    """Neither call raises: a profile that fails must not stop the monitor. `problem` says what is wrong."""
+    """Neither call raises: a profile that fails must not stop the monitor. `problem` says what is wrong.
+
+    A file that was made for another bundle is left whole, and this bundle's profile grows beside it.
+    """
 
     def __init__(self, path: Path, bundle: Bundle) -> None:
-        self.path = path
+        #: The file in use: the one that was named, or the one beside it.
+        self.path = self._named = path
         self.problem: str | None = None
-        self._bundle = bundle
-        self._stored: Habit | None = None
+        self._bundle, self._baseline = bundle, Baseline(bundle)
+        model = bundle.parts.get("voiceprint", {})
+        self._model = hashlib.sha256(b"".join(model[name].tobytes() for name in sorted(model))).hexdigest()[:12]
+        self._content: bytes | None = None
         self._writable = False
 
-    def load(self) -> Baseline:
-        """A new baseline that starts from the stored one, or from nothing."""
+    def load(self) -> Known | None:
+        """What is stored, which may be nothing yet; or None where the file cannot be used."""
         try:
-            self._stored, self._writable, self.problem = self._read(), True, None
+            known = self._open()
         except _Unusable as error:
-            self._stored, self._writable = None, False
+            self._writable = False
             self._complain(f"{error}; it is kept but not used, so move it away or name another")
-        return Baseline(self._bundle, (self._stored or Habit.blank(self._bundle)) if self._writable else None)
+            return None
+        self._content, self._writable, self.problem = self._encode(known), True, None
+        return known
 
-    def save(self, baseline: Baseline) -> None:
-        """Store what `baseline` learnt before its first reset. It costs nothing when there is nothing new."""
-        habit = baseline.first_habit
-        if not self._writable or not habit.weight or habit == self._stored:
+    def save(self, known: Known) -> None:
+        """It costs nothing when there is nothing new."""
+        if not self._writable or (content := self._encode(known)) in (None, self._content):
             return
         try:
-            self._read()  # Something else may have been put there since.
-            self._write(msgspec.json.encode(_Stored(FORMAT, self._bundle.identity, habit)) + b"\n")
-            self._stored, self.problem = habit, None
+            # Something else may have been put there since.
+            if (found := self._read(self.path)) and found.bundle != self._bundle.identity:
+                raise _Unusable(f"was made for the bundle {found.bundle}, not {self._bundle.identity}")
+            path = self.path.resolve()
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with replacing(path, synced=True) as file:
+                file.write(content or b"")
+            self._content, self.problem = content, None
         except _Unusable as error:
-            self._complain(f"{error}; it is kept, and the baseline is not saved")
+            self._complain(f"{error}; it is kept, and nothing is saved")
         except OSError as error:
             self._complain(f"cannot be written: {error.strerror}")
+
+    def _open(self) -> Known:
+        identity, self.path = self._bundle.identity, self._named
+        named = own = self._read(self.path)
+        if named and named.bundle != identity:
+            self.path = self._named.with_stem(f"{self._named.stem}.{re.sub(r'[^A-Za-z0-9_-]', '_', identity)[-100:]}")
+            if (own := self._read(self.path)) is None:
+                log.info("the profile %s is of the bundle %s, and stays as it is", self._named, named.bundle)
+                log.info("the profile of the bundle %s grows in %s", identity, self.path)
+        voices = (each.voice for each in (own, named) if each and each.voice and each.voice.model == self._model)
+        habit, voice = self._habit(own) if own else None, next(voices, None)
+        if voice is None:
+            if own is None and named and named.voice:
+                log.warning("this bundle tells voices apart in another way, so enrol the driver again")
+            return Known(habit)
+        size = self._bundle.parts["voiceprint"].get("size", len(voice.mean))
+        if len(voice.mean) != size or not 0 < voice.seconds < 1e6 or np.abs(voice.mean).max() > 1e6:
+            raise _Unusable("is damaged: its voiceprint is out of range")
+        return Known(habit, Voiceprint(np.array(voice.mean, np.float32), voice.seconds), voice.seconds >= ENROLMENT_S)
+
+    def _habit(self, stored: _Stored) -> Habit:
+        try:
+            habit = msgspec.json.decode(stored.habit, type=Habit)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise _Unusable(f"is damaged: {error}") from error
+        if stored.bundle != self._bundle.identity or not self._baseline.fits(habit):
+            raise _Unusable("is damaged: its numbers are out of range")
+        return habit
+
+    def _encode(self, known: Known) -> bytes | None:
+        """None where nothing has been learnt."""
+        habit, heard = known.habit or self._baseline.blank, known.voiceprint
+        if not (habit.weight or heard):
+            return None
+        voice = _Voice(self._model, tuple(heard.mean.tolist()), heard.seconds) if heard else None
+        encode = msgspec.json.encode
+        return encode(_Stored(FORMAT, self._bundle.identity, msgspec.Raw(encode(habit)), voice)) + b"\n"
 
     def _complain(self, problem: str) -> None:
         problem = f"the profile {self.path} {problem}"
@@ -67,30 +135,18 @@ class Profile:
             log.warning(problem)
         self.problem = problem
 
-    def _read(self) -> Habit | None:
+    @staticmethod
+    def _read(path: Path) -> _Stored | None:
         try:
-            if not self.path.exists():
+            if not path.exists():
                 return None
-            if not self.path.is_file() or self.path.stat().st_size > MAX_BYTES:
+            if not path.is_file() or path.stat().st_size > MAX_BYTES:
                 raise _Unusable("is no profile")
-            content = self.path.read_bytes()
-            if (found := msgspec.json.decode(content, type=_Versioned).format) > FORMAT:
+            text = path.read_text(encoding="utf-8-sig")
+            if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
                 raise _Unusable(f"has format {found}, and this carmood reads {FORMAT}")
-            stored = msgspec.json.decode(content, type=_Stored)
+            return msgspec.json.decode(text, type=_Stored)
         except OSError as error:
             raise _Unusable(f"cannot be read: {error.strerror}") from error
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise _Unusable(f"is damaged: {error}") from error
-        if stored.bundle != self._bundle.identity:
-            raise _Unusable(f"was made for the bundle {stored.bundle}, not {self._bundle.identity}")
-        weight, mean = stored.habit.weight, stored.habit.mean
-        if len(mean) != len(self._bundle.classes) or not 0 <= weight <= MEMORY or math.hypot(*mean) > 1000:
-            raise _Unusable("is damaged: its numbers are out of range")
-        return stored.habit
-
-    def _write(self, content: bytes) -> None:
-        """After a power cut at any point, the file is the old profile or the new one."""
-        path = self.path.resolve()
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path, synced=True) as file:
-            file.write(content)

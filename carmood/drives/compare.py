@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -85,26 +85,34 @@ def compare_labels(labels: Sequence[Label], outcome: Outcome) -> Comparison:
         if found != label.emotion:
             text = f"{label.emotion} -> {found or 'no speech'}"
             differences.append(Difference(label.start, "changed" if found else "lost", text))
-    missed, added = match_alerts(labels, outcome)
-    differences += [
-        Difference(spell.start, "alert missed", f"{spell.emotion} until {clock(spell.end)}") for spell in missed
-    ]
-    differences += [Difference(episode.start, "alert added", _span(episode)) for episode in added]
+    for kind in outcome.alert_kinds:
+        spells, added = match_alerts(labels, outcome, kind)
+        missed = [spell for spell, alert in spells if not alert]
+        differences += [Difference(each.start, "alert missed", f"{kind} until {clock(each.end)}") for each in missed]
+        differences += [Difference(episode.start, "alert added", _span(episode)) for episode in added]
     return Comparison(len(labels), sorted(differences))
 
 
-def match_alerts(labels: Sequence[Label], outcome: Outcome) -> tuple[list[Label], list[Episode]]:
-    """The long spells that got no alert, and the alerts that began in no spell of their kind."""
-    missed, added = [], []
-    for kind in outcome.alert_kinds:
-        spells = find_spells([label for label in labels if label.emotion == kind])
-        episodes = [episode for episode in outcome.episodes() if episode.kind == kind]
-        for spell in spells:
-            alerted = any(each.start <= spell.end + SPELL_S and each.end >= spell.start for each in episodes)
-            if not alerted and spell.end - spell.start >= SPELL_S:
-                missed.append(spell)
-        added += [each for each in episodes if not any(s.start <= each.start <= s.end + SPELL_S for s in spells)]
-    return missed, added
+class Matches(NamedTuple):
+    #: Each spell that is long enough to call for an alert, and the first alert that it got.
+    spells: list[tuple[Label, Episode | None]]
+    #: The alerts that began in no spell.
+    added: list[Episode]
+
+
+def match_alerts(labels: Sequence[Label], outcome: Outcome, kind: str) -> Matches:
+    spells = find_spells([label for label in labels if label.emotion == kind])
+    episodes = [episode for episode in outcome.episodes() if episode.kind == kind]
+    alerted = [
+        (
+            spell,
+            next((each for each in episodes if each.start <= spell.end + SPELL_S and each.end >= spell.start), None),
+        )
+        for spell in spells
+        if spell.end - spell.start >= SPELL_S
+    ]
+    added = [each for each in episodes if not any(s.start <= each.start <= s.end + SPELL_S for s in spells)]
+    return Matches(alerted, added)
 
 
 def find_spells(labels: Sequence[Label]) -> list[Label]:

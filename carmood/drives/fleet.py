@@ -1,15 +1,13 @@
 """Many drives at once, on this machine's cores or a Dask cluster. What is done is kept, so a run can resume."""
 
 import dataclasses
+import glob
 import hashlib
 import logging
-import multiprocessing
-import signal
 import threading
 from collections.abc import Generator, Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from functools import cache
-from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,10 +17,12 @@ import platformdirs
 import carmood
 from carmood.analyser import Analyser
 from carmood.drives.outcome import Outcome
-from carmood.drives.player import Audio, Player, ReplayOptions
+from carmood.drives.player import Player, ReplayOptions
 from carmood.errors import CarmoodError
+from carmood.messages import Message
 from carmood.plumbing.progress import progress
 from carmood.plumbing.storage import write_whole
+from carmood.plumbing.workers import Workers
 from carmood.tomlfile import Settings
 
 log = logging.getLogger(__name__)
@@ -87,11 +87,9 @@ def _models(analyser: Analyser) -> str:
 
 @cache
 def _code() -> str:
-    """The version, and a digest of what analyses a drive: in a checkout, that changes while the version stays."""
+    """The version, and a digest of the code: in a checkout, that changes while the version stays."""
     package = Path(carmood.__file__).parent
-    folders = ("classifiers", "driver", "drives", "fusion", "sound", "sources", "voice", "words")
-    patterns = ("*.py", *(f"{folder}/*.py" for folder in folders), "words/phrases/*")
-    files = (file for pattern in patterns for file in sorted(package.glob(pattern)))
+    files = (file for pattern in ("**/*.py", "words/phrases/*") for file in sorted(package.glob(pattern)))
     return f"carmood {carmood.__version__} ({_digest(files)[:12]})"
 
 
@@ -105,7 +103,8 @@ class _Cache:
     def __init__(self, job: ReplayOptions, models: str) -> None:
         self._folder = platformdirs.user_cache_path("carmood") / "replay"
         self._writable = True
-        profile = _digest([job.config.driver.profile])
+        named = job.config.driver.profile
+        profile = _digest(sorted(named.parent.glob(f"{glob.escape(named.stem)}*")) if named else [])
         self._digest = hashlib.sha256(f"{job!r} {models} {profile}".encode(errors="replace"))
 
     def key(self, path: Path) -> str:
@@ -146,7 +145,7 @@ def replay_task(task: Task) -> Result:
             if (models := _models(_worker.player.analyser)) != task.models:
                 raise CarmoodError(f"{task.path}: its worker has {models}, and not {task.models}")
             _worker.job = task.job, task.models
-        return Outcome.of(item for item in _worker.player.play(task.path) if not isinstance(item, Audio))
+        return Outcome.of(item for item in _worker.player.play(task.path) if isinstance(item, Message))
     except CarmoodError as error:
         return str(error)
     except Exception as error:  # One drive must not cost the rest.
@@ -160,55 +159,12 @@ def _close_player() -> None:
         player.analyser.close()
 
 
-def _serve(connection: Connection) -> None:
-    """A worker process. It ends with its connection, so it does not outlive a parent that was killed."""
-    # The parent has said all that there is to say about the set-up; warnings about a drive still show.
-    logging.basicConfig(format="carmood: %(message)s")
-    logging.getLogger("carmood.recogniser").setLevel(logging.ERROR)
-    with suppress(EOFError, ConnectionError):
-        while True:
-            connection.send(replay_task(connection.recv()))
-    _close_player()
-
-
 def _on_cores(todo: dict[int, Task], jobs: int) -> Generator[tuple[int, Result]]:
-    """Each worker has a pipe of its own, so that one which crashes takes only its present drive with it."""
-    waiting = list(reversed(todo))
-    busy: dict[Any, int] = {}
-    idle: list[Connection] = []
-    with ExitStack() as workers:
-        while waiting or busy:
-            while waiting and len(busy) < jobs:
-                connection = idle.pop() if idle else _start_worker(workers)
-                busy[connection] = waiting.pop()
-                with suppress(ConnectionError):
-                    connection.send(todo[busy[connection]])
-            ready: Any
-            for ready in wait(list(busy)):
-                index = busy.pop(ready)
-                try:
-                    result = ready.recv()
-                    idle.append(ready)
-                except (EOFError, ConnectionError):
-                    result = f"{todo[index].path}: its worker died"
-                yield index, result
-
-
-def _start_worker(workers: ExitStack) -> Connection:
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs,))
-    # Ctrl-C is the parent's to handle. An ignored signal stays ignored in the child, from its first import on.
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        process.start()
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    theirs.close()
-    workers.callback(process.join)
-    # A worker holds nothing that needs saving, and its recogniser ends with it.
-    workers.callback(process.kill)
-    return ours
+    indices = list(todo)
+    with Workers(jobs) as workers:
+        for position, result in workers.as_completed(replay_task, list(todo.values())):
+            index = indices[position]
+            yield index, f"{todo[index].path}: its worker died" if isinstance(result, Exception) else result
 
 
 def _on_cluster(todo: dict[int, Task], address: str) -> Generator[tuple[int, Result]]:

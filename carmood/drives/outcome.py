@@ -1,4 +1,4 @@
-"""What a drive came to: its final estimates and alerts. It is stored as the lines that `replay --json` prints."""
+"""What a drive came to: its final estimates, alerts and the like, stored as the lines that `replay --json` prints."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from carmood.errors import CarmoodError
-from carmood.messages import Alert, Ended, Estimate, Level, Message, State, decode, encode
+from carmood.messages import Alert, Ended, Estimate, Level, Message, OtherSpeech, Outburst, State, encode
+from carmood.recording.migrations import decode_stored
 
 MAX_LINE_BYTES = 1 << 20
 
@@ -27,6 +28,8 @@ class Outcome(msgspec.Struct):
     alerts: list[Alert] = []
     #: The first and the last state.
     states: list[State] = []
+    outbursts: list[Outburst] = []
+    others: list[OtherSpeech] = []
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> "Outcome":
@@ -40,9 +43,12 @@ class Outcome(msgspec.Struct):
             self.states[1:] = [message]
         elif isinstance(message, Alert):
             self.alerts.append(message)
-        # A final in which no expert voted only takes back an early estimate of something that was no speech.
-        elif isinstance(message, Estimate) and message.final and message.experts.keys() != {"voice"}:
+        elif isinstance(message, Estimate) and message.final and not message.retracted:
             self.estimates.append(message)
+        elif isinstance(message, Outburst):
+            self.outbursts.append(message)
+        elif isinstance(message, OtherSpeech):
+            self.others.append(message)
 
     @property
     def end(self) -> float:
@@ -76,7 +82,7 @@ class Outcome(msgspec.Struct):
         return sorted(episodes.values(), key=lambda episode: episode.start)
 
     def lines(self) -> bytes:
-        messages: list[Message] = [*self.estimates, *self.alerts, *self.states]
+        messages: list[Message] = [*self.estimates, *self.alerts, *self.outbursts, *self.others, *self.states]
         return b"".join(encode(message) + b"\n" for message in sorted(messages, key=lambda message: message.t))
 
 
@@ -95,7 +101,7 @@ def _read_messages(path: Path) -> Iterator[Message]:
             while line := file.readline(MAX_LINE_BYTES):
                 number += 1
                 if line.strip():
-                    yield (message := decode(line))
+                    yield (message := decode_stored(line))
                     if isinstance(message, State):
                         if message.seq < last_state:
                             raise CarmoodError("another drive begins here; keep each drive's results in its own file")

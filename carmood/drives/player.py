@@ -1,29 +1,23 @@
 """Playing a drive, be it an audio file or a recording, through an analyser."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from carmood import __version__
 from carmood.analyser import Analyser
-from carmood.config import Config, DriverSettings, RecordSettings
+from carmood.config import AudioSettings, Config, RecordSettings
+from carmood.drives.reproduction import reproduce
 from carmood.errors import CarmoodError
-from carmood.events import Event, Gap, Hold, Release, Reset, Words
+from carmood.events import Decision, EarlyEstimates, Event, Finish, Hold, Mark, Roles
 from carmood.messages import Message, State
-from carmood.recording import layout
-from carmood.recording.layout import EarlyEstimates, Finish
 from carmood.recording.reader import Recording, is_recording
-from carmood.recording.snapshot import restore_snapshot
 from carmood.sources.files import AUDIO_SUFFIXES, RawFormat, read_blocks
-
-log = logging.getLogger(__name__)
 
 
 class Drive(NamedTuple):
@@ -33,10 +27,20 @@ class Drive(NamedTuple):
 
 
 class Audio(NamedTuple):
-    """A block that is about to be analysed, and the stream time of its start."""
+    """A block as a listener would want it, in mono, and the stream time of its start."""
 
     t: float
     samples: np.ndarray
+
+
+class Marked(NamedTuple):
+    """A moment that was noted while driving."""
+
+    t: float
+    label: str
+
+
+Played = Audio | Marked | Message
 
 
 @dataclass(frozen=True)
@@ -79,27 +83,38 @@ def _search(top: Path) -> Iterator[Path]:
     yield from (Path(error.filename) for error in unreadable)
 
 
-def read_drive(path: Path, *, channel: int | None = None, raw: RawFormat | None = None) -> Iterator[np.ndarray | Event]:
-    """A drive's audio, and what happened to it in the car: gaps, holds and resets."""
+def read_drive(
+    path: Path,
+    audio: AudioSettings = AudioSettings(),  # noqa: B008 (frozen)
+    raw: RawFormat | None = None,
+) -> Iterator[np.ndarray | Event]:
+    """A drive's blocks of (samples, channels), and what happened in the car, such as gaps, holds and resets.
+
+    A recording brings its own roles, unless `audio` gives others for as many channels, or chooses one of several.
+    """
     if not is_recording(path):
-        yield from read_blocks(path, channel=channel, raw=raw)
+        yield from read_blocks(path, channel=audio.channel, raw=raw, mix=False)
         return
     recording = Recording(path)
-    if recording.header.held_s:
-        yield Hold(recording.header.held_s)
-    yield from (item for item in recording.inputs() if isinstance(item, np.ndarray | Gap | Hold | Release | Reset))
+    first = next((item for item in recording.inputs(quiet=True) if isinstance(item, np.ndarray)), np.empty((0, 1)))
+    overruled = len(audio.roles) == first.shape[1] or (audio.channel and first.shape[1] > 1)
+    if not overruled:
+        yield Roles(recording.header.roles)
+    yield from (Hold(seconds, name) for name, seconds in recording.header.holds.items())
+    for item in recording.inputs():
+        if not (isinstance(item, Decision) or (overruled and isinstance(item, Roles))):
+            yield item
 
 
 class Player:
     """Plays one drive after another, each from a fresh state. It never records."""
 
-    def __init__(self, job: ReplayOptions, *, save_profile: bool = False, keep_text: bool = False) -> None:
-        self._job = job
-        config = replace(job.config, record=RecordSettings())
-        if job.recorded_events:
+    def __init__(self, options: ReplayOptions, *, save_profile: bool = False, keep_text: bool = False) -> None:
+        self._options = options
+        config = replace(options.config, record=RecordSettings())
+        if options.recorded_events:
             words, driver = replace(config.words, enabled=False), replace(config.driver, profile=None)
             config = replace(config, words=words, driver=driver)
-        self._config = config
         self.analyser = Analyser(config, save_profile=save_profile, keep_text=keep_text)
 
     def __enter__(self) -> Self:
@@ -108,72 +123,32 @@ class Player:
     def __exit__(self, *_: object) -> None:
         self.analyser.close()
 
-    def play(self, path: Path, *, piece: int | None = None) -> Iterator[Audio | Message]:
-        """Each block, of at most `piece` samples, and after it the messages that it led to."""
-        job, analyser = self._job, self.analyser
-        listener = _RecordedListener()
-        if job.recorded_events:
-            inputs = self._resume(path, listener)
+    def play(self, path: Path, *, piece: int | None = None) -> Iterator[Played]:
+        """Each mark, and each block of at most `piece` samples, and after it the messages that it led to."""
+        options, analyser = self._options, self.analyser
+        if options.recorded_events:
+            inputs = reproduce(analyser, path, recorded_settings=options.recorded_settings)
         else:
             analyser.restart()
-            analyser.monitor.early_estimates = job.early_estimates
-            inputs = read_drive(path, channel=job.config.audio.channel, raw=job.raw)
-        finished = not job.recorded_events
+            drive = read_drive(path, options.config.audio, options.raw)
+            inputs = chain([EarlyEstimates(options.early_estimates)], drive, [Finish()])
+        item = None
         for item in inputs:
-            if isinstance(item, np.ndarray):
-                for block in np.split(item, range(piece, len(item), piece)) if piece else [item]:
-                    yield Audio(analyser.monitor.t, block)
-                    yield from analyser.push(block)
-            elif isinstance(item, Words):
-                listener.answers[item.utterance] = item
-            elif isinstance(item, EarlyEstimates):
-                analyser.monitor.early_estimates = item.on
-            elif isinstance(item, Finish):
-                finished = True
-            else:
-                yield from analyser.handle(item)
-        # Where the drive went on in another file, nothing ended here but the replay.
-        yield from (message for message in analyser.finish() if finished or isinstance(message, State))
+            if isinstance(item, Mark):
+                yield Marked(analyser.monitor.t, item.label)
+            cut_up = isinstance(item, np.ndarray) and piece
+            for each in np.split(item, range(piece, len(item), piece)) if cut_up else [item]:  # type: ignore[arg-type]
+                t, messages = analyser.monitor.t, self._take(path, each)
+                if isinstance(each, np.ndarray):
+                    roles = analyser.monitor.roles
+                    yield Audio(t, each[:, roles.index("driver")] if roles else each.mean(axis=1))
+                yield from messages
+        if not isinstance(item, Finish):
+            # The drive went on in another file, so nothing ended here but the replay.
+            yield from (message for message in analyser.finish() if isinstance(message, State))
 
-    def _resume(self, path: Path, listener: "_RecordedListener") -> Iterator[np.ndarray | layout.RecordedEvent]:
-        """Put the monitor where it stood when the recording began."""
-        if not is_recording(path):
-            raise CarmoodError(f"{path}: only a recording ({layout.SUFFIX}) has recorded events")
-        recording, analyser = Recording(path), self.analyser
-        header = recording.header
-        # Another bundle may cut other utterances, to which the recorded words would not belong.
-        if header.bundle != analyser.bundle.identity:
-            raise CarmoodError(
-                f"{path}: it was recorded with the bundle {header.bundle}, not {analyser.bundle.identity}; "
-                "name that one with --bundle, or analyse it afresh without --recorded-events"
-            )
-        if header.carmood != __version__:
-            log.warning("%s was recorded by carmood %s; this version may decide otherwise", path, header.carmood)
+    def _take(self, path: Path, item: np.ndarray | Event) -> list[Message]:
         try:
-            if self._job.recorded_settings:
-                driver = msgspec.convert(header.config.get("driver", {}) | {"profile": None}, DriverSettings)
-                baseline = driver.baseline and self._config.driver.baseline
-                analyser.config = replace(self._config, driver=replace(driver, baseline=baseline))
-            analyser.restart()
-            analyser.monitor.early_estimates = True
-            restore_snapshot(analyser.monitor, recording.snapshot)
-        except (msgspec.ValidationError, CarmoodError) as error:
-            raise CarmoodError(f"{path}: {error}; analyse it afresh without --recorded-events") from error
-        analyser.monitor.listener = listener
-        return recording.inputs()
-
-
-class _RecordedListener:
-    """Answers as the recogniser did. An utterance without an answer had words off, or shed."""
-
-    def __init__(self) -> None:
-        self.answers: dict[int, Words] = {}
-
-    def hear(self, utterance: int, samples: np.ndarray) -> None:
-        pass
-
-    def end(self, utterance: int) -> None:
-        pass
-
-    def words(self, utterance: int) -> Words:
-        return self.answers.pop(utterance, Words(utterance, "off"))
+            return self.analyser.take(item)
+        except CarmoodError as error:
+            raise CarmoodError(f"{path}: {error}") from error

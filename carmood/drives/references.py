@@ -10,7 +10,7 @@ from carmood.drives.compare import Comparison, compare_labels, compare_outcomes
 from carmood.drives.outcome import Outcome, read_outcome
 from carmood.drives.player import Drive, is_drive
 from carmood.errors import CarmoodError
-from carmood.messages import Alert, Estimate, Message, State
+from carmood.messages import Alert, Estimate, Message, OtherSpeech, Outburst, State
 from carmood.plumbing.storage import write_whole
 from carmood.recording.reader import Recording, is_recording
 
@@ -83,7 +83,7 @@ def compare(reference: Outcome | list[Label], outcome: Outcome, drift: float) ->
 def _shifted(messages: Iterable[Message], seconds: float) -> Iterator[Message]:
     for message in messages:
         message.t += seconds
-        if isinstance(message, Estimate):
+        if isinstance(message, Estimate | Outburst | OtherSpeech):
             message.start, message.end = message.start + seconds, message.end + seconds
         elif isinstance(message, Alert):
             message.since += seconds

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from carmood.analyser import Analyser
 from carmood.corpora.clips import Clip
 from carmood.corpora.labels import Label, read_labels
-from carmood.drives.compare import SPELL_S, find_spells, match_alerts
+from carmood.drives.compare import match_alerts
 from carmood.drives.outcome import Outcome
 from carmood.drives.player import find_drives, read_drive
 from carmood.drives.references import LABEL_SUFFIXES
@@ -20,7 +21,7 @@ from carmood.errors import CarmoodError
 from carmood.evaluation.conditions import Condition
 from carmood.evaluation.scores import ClipResult, Scores, clip_result, score
 from carmood.evaluation.scripts import Script, perform
-from carmood.events import Event
+from carmood.events import EarlyEstimates, Event
 from carmood.messages import Estimate
 
 #: An alert is in time if it begins this soon after its spell does.
@@ -64,11 +65,11 @@ def labelled_drives(source: Path, classes: Sequence[str]) -> list[tuple[Path, li
 
 def _play(analyser: Analyser, source: Iterable[np.ndarray | Event]) -> Outcome:
     analyser.restart()
-    return Outcome.of(analyser.analyse(source))
+    return Outcome.of(analyser.analyse(chain([EarlyEstimates(False)], source)))
 
 
 def run_file(analyser: Analyser, drive: tuple[Path, list[Label]]) -> Run:
-    return Run(drive[1], _play(analyser, read_drive(drive[0], channel=analyser.config.audio.channel)))
+    return Run(drive[1], _play(analyser, read_drive(drive[0], analyser.config.audio)))
 
 
 def run_script(cabin: Condition, analyser: Analyser, script: Script) -> Run:
@@ -101,15 +102,10 @@ def talk_hours(runs: Sequence[Run]) -> float:
 
 
 def score_alerts(runs: Sequence[Run], kind: str) -> AlertScores:
-    spells, delays, false_alerts = 0, [], 0
-    for labels, outcome in runs:
-        false_alerts += sum(episode.kind == kind for episode in match_alerts(labels, outcome)[1])
-        episodes = [episode for episode in outcome.episodes() if episode.kind == kind]
-        for spell in find_spells([label for label in labels if label.emotion == kind]):
-            if spell.end - spell.start >= SPELL_S:
-                spells += 1
-                during = [each for each in episodes if each.start <= spell.end + SPELL_S and each.end >= spell.start]
-                delays += [max(each.start - spell.start, 0) for each in during[:1]]
+    matches = [match_alerts(labels, outcome, kind) for labels, outcome in runs]
+    spells = sum(len(each.spells) for each in matches)
+    delays = [max(alert.start - spell.start, 0) for each in matches for spell, alert in each.spells if alert]
+    false_alerts = sum(len(each.added) for each in matches)
     in_time = sum(delay <= IN_TIME_S for delay in delays)
     return AlertScores(spells, len(delays), in_time, median(delays) if delays else None, false_alerts)
 

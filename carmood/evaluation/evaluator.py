@@ -1,19 +1,14 @@
 """Runs clips and drives through the monitor's own stages, on all cores."""
 
-import logging
 import os
-import signal
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from functools import partial
-from multiprocessing import get_context, util
+from itertools import chain
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from msgspec.structs import replace
-from threadpoolctl import threadpool_limits
 
 from carmood.analyser import Analyser
 from carmood.bundle import Bundle, load_bundle
@@ -24,6 +19,7 @@ from carmood.errors import CarmoodError
 from carmood.evaluation.conditions import Condition
 from carmood.evaluation.scores import ClipResult, clip_result
 from carmood.plumbing.progress import track
+from carmood.plumbing.workers import Workers
 from carmood.sources.files import read_audio
 
 Item = TypeVar("Item")
@@ -51,18 +47,15 @@ class Evaluator:
     """An analyser here, and one in each worker process. It writes no profile and no recording."""
 
     def __init__(self, config: Config, *, without: Collection[str] = (), jobs: int | None = None) -> None:
-        config = replace(config, record=RecordSettings())
-        bundle = without_experts(load_bundle(config.bundle), without)
-        self.analyser = Analyser(config, bundle=bundle, save_profile=False)
-        self.analyser.monitor.early_estimates = False
-        self._jobs = jobs or len(os.sched_getaffinity(0))
-        self._pool = ProcessPoolExecutor(self._jobs, get_context("spawn"), _start_worker, (config, tuple(without)))
+        self._setup = replace(config, record=RecordSettings()), tuple(without)
+        self.analyser = _open(*self._setup)
+        self._workers = Workers(jobs)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._workers.close()
         self.analyser.close()
 
     def map(
@@ -70,14 +63,12 @@ class Evaluator:
     ) -> list[Result]:
         """`work` on each item, in order. Workers take `chunk` items at a time."""
         results: Iterator[Result]
-        if self._jobs == 1 or len(items) <= chunk:
+        if self._workers.jobs == 1 or len(items) <= chunk:
             results = (work(self.analyser, item) for item in items)
         else:
-            results = self._pool.map(partial(_work, work), items, chunksize=chunk)
-        try:
-            return list(track(results, description, len(items)))
-        except BrokenProcessPool as error:
-            raise CarmoodError("a worker process died, perhaps for lack of memory; try fewer --jobs") from error
+            chunks = [items[start : start + chunk] for start in range(0, len(items), chunk)]
+            results = chain.from_iterable(self._workers.map(partial(_work, self._setup, work), chunks))
+        return list(track(results, description, len(items)))
 
     def clips(self, clips: Sequence[Clip], conditions: Sequence[Condition]) -> dict[Condition, list[ClipResult]]:
         """What became of each clip in each condition. Each file is decoded once."""
@@ -101,19 +92,17 @@ def _classify(conditions: Sequence[Condition], analyser: Analyser, path: Path) -
     return [clip_result(analyser.bundle.classes, each.estimates) for each in results]
 
 
-_worker: Evaluator
+def _open(config: Config, without: tuple[str, ...]) -> Analyser:
+    return Analyser(config, bundle=without_experts(load_bundle(config.bundle), without), save_profile=False)
 
 
-def _start_worker(config: Config, without: tuple[str, ...]) -> None:
-    global _worker
-    # The parent has given every warning about the set-up, and it handles Ctrl-C.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    logging.disable(logging.WARNING)
-    _worker = Evaluator(config, without=without, jobs=1)
-    logging.disable(logging.NOTSET)
-    threadpool_limits(1)
-    util.Finalize(None, _worker.analyser.close, exitpriority=0)
+#: A worker serves one evaluator all its life, so it holds one analyser at most.
+_opened: list[Analyser] = []
 
 
-def _work(work: Callable[[Analyser, Any], Result], item: Any) -> Result:
-    return work(_worker.analyser, item)
+def _work(
+    setup: tuple[Config, tuple[str, ...]], work: Callable[[Analyser, Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    if not _opened:
+        _opened.append(_open(*setup))
+    return [work(_opened[0], item) for item in items]

@@ -10,6 +10,8 @@ COLOURS = {
     "sadness": "#0072b2",
     "surprise": "#56b4e9",
 }
+#: Why speech was set aside.
+GROUNDS = {"position": "another seat", "loudspeaker": "the loudspeakers", "voice": "another voice", "song": "a song"}
 
 
 def clock(seconds: float) -> str:

@@ -14,6 +14,7 @@ from carmood.events import Words
 from carmood.recogniser.confidences import Hypotheses, word_slots
 from carmood.recogniser.models import check_model, find_model, model_identity
 from carmood.recogniser.process import WorkerFault, WorkerProcess
+from carmood.recogniser.restarts import Restarts
 from carmood.sound import RATE
 from carmood.words.network import BeliefNetwork, load_network
 
@@ -27,7 +28,6 @@ MAX_BYTES = 2 * RATE * 60
 LIVE_WAIT_S = 0.08
 LIVE_HANG_S = 5.0
 REPLAY_HANG_S = 120.0
-_MAX_PAUSE_S = 60.0
 
 
 def open_recogniser(
@@ -66,9 +66,7 @@ class Recogniser:
         self._model, self._network, self._language = model, network, language
         self._live, self._keep_text = live, keep_text
         self._worker: WorkerProcess | None = None
-        #: Faults since the last answer, and when the next worker may start.
-        self._faults = 0
-        self._start_at = 0.0
+        self._restarts = Restarts(model)
         self._ticket = 0
         self._ended_at: float | None
         self._begin(None)
@@ -80,11 +78,13 @@ class Recogniser:
 
     @property
     def status(self) -> str:
-        """`ok`, `starting`, `behind` or `restarting`. Asking also replaces a worker that has failed in silence."""
+        """`ok`, `starting`, `behind`, `restarting` or `off`. Asking also replaces a worker that failed in silence."""
         self._exchange()
         if self._worker and self._worker.ready:
             return "behind" if self._worker.waited_s > 1.0 else "ok"
-        return "restarting" if self._faults else "starting"
+        if self._restarts.start_at == np.inf:
+            return "off"
+        return "restarting" if self._restarts.faults else "starting"
 
     def hear(self, utterance: int, samples: np.ndarray) -> None:
         if utterance != self._utterance or self._ended_at is not None:
@@ -124,7 +124,7 @@ class Recogniser:
         self._begin(None)
 
     def close(self) -> None:
-        self._start_at = np.inf
+        self._restarts.start_at = np.inf
         self._stop_worker()
 
     def _begin(self, utterance: int | None) -> None:
@@ -140,15 +140,15 @@ class Recogniser:
         """Take the worker's answers and give it what audio it has room for, without waiting."""
         try:
             if self._worker is None:
-                if time.monotonic() < self._start_at:
+                if time.monotonic() < self._restarts.start_at:
                     return
                 self._worker = WorkerProcess(self._model)
                 self._sent = 0
             if answers := self._worker.receive(LIVE_HANG_S if self._live else REPLAY_HANG_S):
-                self._faults = 0
+                self._restarts.faults = 0
                 self._answer = answers.get(self._ticket, self._answer)
         except (WorkerFault, OSError) as fault:
-            self._recover(str(fault) if isinstance(fault, WorkerFault) else f"cannot start ({fault})")
+            self._recover(fault if isinstance(fault, WorkerFault) else WorkerFault(f"cannot start ({fault})"))
             return
         while self._answer is None and self._sent <= len(self._audio):
             block = bytes(self._audio[self._sent : self._sent + BLOCK_BYTES])
@@ -157,16 +157,17 @@ class Recogniser:
                 break
             self._sent += BLOCK_BYTES
 
-    def _recover(self, fault: str) -> None:
+    def _recover(self, fault: WorkerFault) -> None:
         self._stop_worker()
-        self._faults += 1
-        if not self._live and self._faults > 1:
-            self._faults = 0
+        if not self._live and self._restarts.faults:
+            self._restarts.faults = 0
             raise CarmoodError(f"the recogniser {fault}; check the Vosk model in {self._model}, or give --no-words")
-        if self._faults <= 2:
+        if self._live:
+            self._restarts.note(fault, time.monotonic())
+        else:
+            # A replay waits for every answer, so it never goes on without a worker.
+            self._restarts.faults = 1
             log.warning("the recogniser %s; starting it again", fault)
-        # A worker that keeps failing must not take the processor from the voice.
-        self._start_at = time.monotonic() + min(2.0 ** min(self._faults - 1, 10) - 1, _MAX_PAUSE_S)
         if self._live and self._ended_at is not None:
             # Its words would be late, and its audio may be what killed the worker.
             self._begin(None)

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from carmood.events import EarlyEstimates, Event, Finish  # noqa: F401
+from carmood.events import Role
 from carmood.sound import RATE
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".mcap"
 AUDIO_TOPIC, EVENT_TOPIC = "audio", "event"
 AUDIO_SCHEMA = "foxglove.RawAudio"
@@ -23,9 +23,10 @@ class Header(msgspec.Struct, kw_only=True):
     bundle: str
     vosk_model: str | None
     config: dict[str, Any]
-    #: The stream time at which this file begins, and how much of a hold was then left.
+    #: The stream time at which this file begins, the seconds then left of each hold, and the channels' roles.
     start: float = 0.0
-    held_s: float = 0.0
+    holds: dict[str, float] = {}
+    roles: tuple[Role, ...] = ()
 
 
 class Time(msgspec.Struct):
@@ -34,13 +35,10 @@ class Time(msgspec.Struct):
 
 
 class RawAudio(msgspec.Struct, kw_only=True):
-    """A block of the audio that the monitor analysed."""
+    """A block of the audio that the monitor analysed, its channels interleaved."""
 
     timestamp: Time
     data: bytes
     format: Literal["pcm-s16"] = "pcm-s16"
     sample_rate: int = RATE
     number_of_channels: int = 1
-
-
-RecordedEvent = Event

@@ -13,10 +13,13 @@ from mcap.stream_reader import StreamReader
 from zstandard import ZstdError
 
 from carmood.errors import CarmoodError
-from carmood.messages import TOPICS, Message, decode
+from carmood.events import Event
+from carmood.messages import TOPICS, Message
 from carmood.recording import layout
-from carmood.recording.layout import Header, RawAudio, RecordedEvent
-from carmood.sources.convert import as_float
+from carmood.recording.layout import Header, RawAudio
+from carmood.recording.migrations import decode_stored
+from carmood.sound import RATE
+from carmood.sound.samples import as_block
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,12 @@ MAX_RECORD_BYTES = 64 << 20
 
 def is_recording(path: Path) -> bool:
     return path.suffix.lower() == layout.SUFFIX
+
+
+def _block(audio: RawAudio) -> np.ndarray:
+    if audio.sample_rate != RATE or audio.number_of_channels < 1:
+        raise ValueError(f"{audio.number_of_channels} channels at {audio.sample_rate} Hz; carmood records at {RATE}")
+    return as_block(np.frombuffer(audio.data, "<i2").reshape(-1, audio.number_of_channels))
 
 
 class Recording:
@@ -40,20 +49,20 @@ class Recording:
             case _:
                 raise CarmoodError(f"{path}: it is no carmood recording, or was cut off before its first audio")
 
-    def inputs(self) -> Iterator[np.ndarray | RecordedEvent]:
-        """The blocks of samples and the events, in the order in which the monitor took them."""
+    def inputs(self, *, quiet: bool = False) -> Iterator[np.ndarray | Event]:
+        """The blocks of (samples, channels) and the events, in the order in which the monitor took them."""
         try:
-            for topic, data in self._messages():
+            for topic, data in self._messages(quiet=quiet):
                 if topic == layout.AUDIO_TOPIC:
-                    yield as_float(np.frombuffer(msgspec.json.decode(data, type=RawAudio).data, "<i2"))
+                    yield _block(msgspec.json.decode(data, type=RawAudio))
                 elif topic == layout.EVENT_TOPIC:
-                    yield msgspec.json.decode(data, type=RecordedEvent)
+                    yield msgspec.json.decode(data, type=Event)
         except (msgspec.DecodeError, ValueError) as error:
             raise CarmoodError(f"{self.path}: it holds damaged audio or events ({error})") from error
 
     def messages(self) -> Iterator[Message]:
         """What the monitor said at the time."""
-        return (decode(data) for topic, data in self._messages(quiet=True) if topic in TOPICS)
+        return (decode_stored(data) for topic, data in self._messages(quiet=True) if topic in TOPICS)
 
     def _read_header(self, metadata: dict[str, str]) -> Header:
         try:
@@ -62,6 +71,8 @@ class Recording:
                 raise CarmoodError(
                     f"{self.path}: it has recording format {found}, and this carmood reads {layout.FORMAT}; upgrade it"
                 )
+            if held_s := fields.pop("held_s", 0):  # Format 1 knew one hold.
+                fields["holds"] = {"": held_s}
             return msgspec.convert(fields, Header)
         except msgspec.DecodeError as error:
             raise CarmoodError(f"{self.path}: its header is damaged ({error})") from error

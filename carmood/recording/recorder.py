@@ -2,22 +2,21 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import numpy as np
 from msgspec.structs import replace
 
 from carmood.config import RecordSettings
-from carmood.events import Event, Hold, Release, Words
+from carmood.events import Event
+from carmood.hearing import Finding
 from carmood.messages import Message
 from carmood.monitor import Monitor
-from carmood.recording.layout import EarlyEstimates, Finish, Header, RecordedEvent
-from carmood.recording.snapshot import take_snapshot
+from carmood.plumbing.packing import pack
+from carmood.recording.layout import Header
 from carmood.recording.writer import RecordingFile
 from carmood.sound import RATE
-from carmood.sources.convert import as_float
-from carmood.words.listener import Listener
 
 log = logging.getLogger(__name__)
 
@@ -26,22 +25,16 @@ PIECE = RATE // 10
 
 
 class Recorder:
-    """Stands in front of a monitor, with the same `push`, `handle` and `finish`.
+    """Stands in front of a monitor, with the same `take`.
 
-    A `Words` event is written before the audio or event that ends its utterance, so a file can be replayed in one pass.
-    If writing fails, the recording stops and the monitor goes on.
+    The answers that the monitor found for an item, such as `Words`, are written before that item, so that a file can
+    be replayed in one pass. If writing fails, the recording stops and the monitor goes on.
     """
 
-    def __init__(
-        self, settings: RecordSettings, header: Header, monitor: Monitor, new_monitor: Callable[[], Monitor]
-    ) -> None:
-        self._settings, self._header, self._monitor, self._new_monitor = settings, header, monitor, new_monitor
+    def __init__(self, settings: RecordSettings, header: Header, monitor: Monitor) -> None:
+        self._settings, self._header, self._monitor = settings, header, monitor
         self._epoch_ns = time.time_ns()
-        self._early_estimates = monitor.early_estimates
-        self._held_until = 0.0
         self._file: RecordingFile | None = None
-        if monitor.listener:
-            monitor.listener = _Tap(monitor.listener, self._event)
         with self._writing():
             self._open()
 
@@ -49,65 +42,46 @@ class Recorder:
     def recording(self) -> bool:
         return self._file is not None
 
-    def push(self, samples: np.ndarray) -> list[Message]:
+    def take(self, item: np.ndarray | Event) -> list[Message | Finding]:
         """The monitor hears the samples as they are stored, in 16 bits; else no replay could match it."""
-        pcm = np.rint(as_float(samples) * 32768).clip(-32768, 32767).astype(np.int16)
-        messages = []
-        for start in range(0, len(pcm), PIECE):
-            t, piece = self._prepare(), pcm[start : start + PIECE]
-            decided = self._monitor.push(piece)
-            if self._file:
-                self._file.audio(t, piece)
-            messages += self.note(decided)
-        return messages
+        if not isinstance(item, np.ndarray):
+            return self._take(item)
+        pcm = np.rint(self._monitor.audible(item) * 32768).clip(-32768, 32767).astype(np.int16)
+        return [each for start in range(0, len(pcm), PIECE) for each in self._take(pcm[start : start + PIECE])]
 
-    def handle(self, event: Event) -> list[Message]:
-        t = self._prepare()
-        messages = self._monitor.handle(event)
-        if isinstance(event, Hold | Release):
-            self._held_until = t + event.seconds if isinstance(event, Hold) else 0.0
-        self._event(event, t)
-        return self.note(messages)
-
-    def finish(self) -> list[Message]:
-        messages = self._monitor.finish()
-        self._event(Finish())
-        return self.note(messages)
-
-    def note(self, messages: list[Message]) -> list[Message]:
-        """Record the messages, and return them."""
+    def note(self, results: Sequence[Message | Finding]) -> None:
+        """Record the messages among these."""
         if self._file:
             with self._writing():
-                for message in messages:
-                    self._file.message(message)
+                for message in results:
+                    if isinstance(message, Message):
+                        self._file.message(message)
                 self._file.advance(self._monitor.t)
-        return messages
 
     def close(self) -> None:
         with self._writing():
             self._close()
 
-    def _prepare(self) -> float:
-        """Before the monitor takes input: note a change of settings, rotate if that is due, and give the time."""
-        if self._early_estimates != self._monitor.early_estimates:
-            self._early_estimates = self._monitor.early_estimates
-            self._event(EarlyEstimates(self._early_estimates))
+    def _take(self, item: np.ndarray | Event) -> list[Message | Finding]:
         if self._file and self._file.full and not self._monitor.speaking:
             with self._writing():
                 self._close()
                 self._open()
-        return self._monitor.t
-
-    def _event(self, event: RecordedEvent, t: float | None = None) -> None:
+        t, results = self._monitor.t, self._monitor.take(item)
         if self._file:
             with self._writing():
-                self._file.event(self._monitor.t if t is None else t, event)
+                for each in (*results, item):
+                    if isinstance(each, np.ndarray):
+                        self._file.audio(t, each)
+                    elif isinstance(each, Event):
+                        self._file.event(t, each)
+        self.note(results)
+        return results
 
     def _open(self) -> None:
-        t = self._monitor.t
-        header = replace(self._header, start=t, held_s=max(0.0, self._held_until - t))
-        snapshot = take_snapshot(self._monitor, self._new_monitor())
-        self._file = RecordingFile(self._settings, header, snapshot, self._epoch_ns)
+        monitor = self._monitor
+        header = replace(self._header, start=monitor.t, holds=monitor.holds, roles=monitor.roles)
+        self._file = RecordingFile(self._settings, header, pack(monitor.state), self._epoch_ns)
         log.info("recording to %s", self._file.path)
 
     def _close(self) -> None:
@@ -123,20 +97,3 @@ class Recorder:
             log.error("cannot record to %s: %s", self._settings.folder, error.strerror)
             with suppress(OSError):
                 self._close()
-
-
-class _Tap:
-    """A listener that passes each answer to `note` as well."""
-
-    def __init__(self, listener: Listener, note: Callable[[Words], None]) -> None:
-        self._listener, self._note = listener, note
-
-    def hear(self, utterance: int, samples: np.ndarray) -> None:
-        self._listener.hear(utterance, samples)
-
-    def end(self, utterance: int) -> None:
-        self._listener.end(utterance)
-
-    def words(self, utterance: int) -> Words:
-        self._note(words := self._listener.words(utterance))
-        return words

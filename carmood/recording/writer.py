@@ -16,9 +16,10 @@ import numpy as np
 from mcap.writer import Writer
 
 from carmood.config import RecordSettings
+from carmood.events import Event
 from carmood.messages import TOPICS, Message, encode
 from carmood.recording import layout
-from carmood.recording.layout import Header, RawAudio, RecordedEvent, Time
+from carmood.recording.layout import Header, RawAudio, Time
 from carmood.recording.schemas import schema_of
 from carmood.sound import RATE
 
@@ -44,7 +45,7 @@ class RecordingFile:
         assert settings.folder
         self._folder, self._limit, self._epoch_ns = settings.folder, settings.file_mb * MB, epoch_ns
         self._start = self._flushed = self._t = self._audio_t = header.start
-        self._audio = bytearray()
+        self._audio, self._audio_channels = bytearray(), 1
         self._flushes = 0
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         earlier = _recordings(self._folder)
@@ -70,12 +71,14 @@ class RecordingFile:
         return size + HEADROOM_BYTES > self._limit or self._t - self._start >= MAX_FILE_S
 
     def audio(self, t: float, pcm: np.ndarray) -> None:
-        """Take the int16 samples that begin at stream time `t`."""
+        """Take the int16 (samples, channels) that begin at stream time `t`."""
+        if pcm.shape[1] != self._audio_channels:
+            self._write_audio()
         if not self._audio:
-            self._audio_t = t
+            self._audio_t, self._audio_channels = t, pcm.shape[1]
         self._audio += pcm.astype("<i2", copy=False).tobytes()
 
-    def event(self, t: float, event: RecordedEvent) -> None:
+    def event(self, t: float, event: Event) -> None:
         self._write_audio()
         self._write(layout.EVENT_TOPIC, t, msgspec.json.encode(event))
 
@@ -118,7 +121,8 @@ class RecordingFile:
 
     def _write_audio(self) -> None:
         if self._audio:
-            block = RawAudio(timestamp=Time(*divmod(self._ns(self._audio_t), 10**9)), data=bytes(self._audio))
+            timestamp = Time(*divmod(self._ns(self._audio_t), 10**9))
+            block = RawAudio(timestamp=timestamp, data=bytes(self._audio), number_of_channels=self._audio_channels)
             self._audio.clear()
             self._write(layout.AUDIO_TOPIC, self._audio_t, msgspec.json.encode(block))
 
@@ -138,7 +142,7 @@ def _schemas() -> list[tuple[str, str, bytes]]:
     """Each topic, with its schema's name and text."""
     kinds = [
         (layout.AUDIO_TOPIC, layout.AUDIO_SCHEMA, RawAudio),
-        (layout.EVENT_TOPIC, "carmood.Event", RecordedEvent),
+        (layout.EVENT_TOPIC, "carmood.Event", Event),
         *((topic, f"carmood.{kind.__name__}", kind) for topic, kind in TOPICS.items()),
     ]
     return [(topic, name, msgspec.json.encode(schema_of(kind))) for topic, name, kind in kinds]

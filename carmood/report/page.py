@@ -15,7 +15,7 @@ import soundfile
 
 from carmood.analyser import Analyser
 from carmood.drives.outcome import Outcome
-from carmood.drives.player import Audio
+from carmood.drives.player import Audio, Played
 from carmood.errors import CarmoodError
 from carmood.messages import Estimate, Message, State
 from carmood.plumbing.display import COLOURS, printable
@@ -48,11 +48,12 @@ class Track:
             None if audio_limit is None else soundfile.SoundFile(self._ogg, "w", RATE, 1, "OPUS", format="OGG")
         )
 
-    def add(self, item: Audio | Message) -> None:
+    def add(self, item: Played) -> None:
         if isinstance(item, Audio):
             self._add_audio(item)
             return
-        self._outcome.add(item)
+        if isinstance(item, Message):
+            self._outcome.add(item)
         if isinstance(item, State):
             shown = (item.emotion or "unsure") if item.valid else item.status
             if not self._states or self._states[-1][1] != shown:

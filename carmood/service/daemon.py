@@ -10,8 +10,8 @@ import zmq
 
 from carmood.analyser import Analyser
 from carmood.config import Config
-from carmood.events import Gap
-from carmood.messages import Estimate, Message
+from carmood.events import EarlyEstimates, Recognition
+from carmood.messages import Estimate, Message, Shed
 from carmood.monitor import warm_up
 from carmood.service.control import Command, Control
 from carmood.service.health import HealthReporter
@@ -44,8 +44,8 @@ class Daemon:
         self._analyser, self._microphone, self._observe, self._clock = analyser, microphone, observe, microphone.clock
         self._publisher = bus[0] if bus else None
         self._control = bus[1] if bus else None
-        self._listener = analyser.monitor.listener
         self._shedder = Shedder()
+        self._shed_before: list[Shed] = []
         self._reporter = HealthReporter(analyser, microphone)
         self._poller = zmq.Poller()
         for end in bus or ():
@@ -80,22 +80,23 @@ class Daemon:
         began = self._clock()
         messages: list[Message] = []
         for item in self._microphone.read():
-            messages += self._analyser.handle(item) if isinstance(item, Gap) else self._analyser.push(item)
+            messages += self._analyser.take(item)
         now = self._clock()
         if now - began < STALE_STEP_S:
             self._send(messages)
         self._shed(now, messages)
 
     def _shed(self, now: float, messages: list[Message]) -> None:
-        lag_s, recogniser, monitor = self._microphone.lag_s, self._analyser.recogniser, self._analyser.monitor
+        lag_s, recogniser = self._microphone.lag_s, self._analyser.recogniser
         self._reporter.note_lag(lag_s)
         self._shedder.note_lag(now, lag_s, dropped=self._microphone.dropping)
         for message in messages:
             if isinstance(message, Estimate) and message.final and recogniser and recogniser.status in ("ok", "behind"):
                 self._shedder.note_words(now, late=message.words == "late")
-        shed = self._shedder.shed
-        monitor.early_estimates = "early_estimates" not in shed
-        monitor.listener = None if "words" in shed else self._listener
+        if (shed := self._shedder.shed) != self._shed_before:
+            self._shed_before = shed
+            self._analyser.handle(EarlyEstimates("early_estimates" not in shed))
+            self._analyser.handle(Recognition("words" not in shed))
 
     def _apply(self, command: Command) -> None:
         """The audio that waits was heard before the command, so it goes first."""
@@ -126,7 +127,7 @@ def serve(
             publisher = stack.enter_context(Publisher(config.bus, source="live"))
             bus = publisher, stack.enter_context(Control(publisher.endpoint))
         analyser = stack.enter_context(Analyser(config, live=True))
-        warm_up(analyser.bundle)
+        warm_up(analyser.bundle, config)
         settle()
         daemon = Daemon(analyser, stack.enter_context(Microphone(config.audio)), bus=bus, observe=observe)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -1,10 +1,5 @@
 """From samples to frames, utterances and the features that experts read."""
 
-RATE = 16000
-#: Samples from one frame to the next (10 ms), and in one frame (25 ms).
-HOP = 160
-WINDOW = 400
-#: The lowest 76 of Whisper's 80 mel bands. The rest lie above 7 kHz, where codecs and microphones differ most.
-MEL_BANDS = 76
+from carmood.framing import HOP, MEL_BANDS, RATE, WINDOW
 
-FEATURE_SETTINGS: dict[str, float] = {"rate": RATE, "hop": HOP, "window": WINDOW, "mel_bands": MEL_BANDS}
+__all__ = ["HOP", "MEL_BANDS", "RATE", "WINDOW"]

@@ -1,5 +1,6 @@
 """The speech detector: a small recurrent network on the mel bands, blind to the input's gain."""
 
+import msgspec
 import numpy as np
 
 from carmood.bundle import Part
@@ -99,13 +100,17 @@ def new_trackers() -> np.ndarray:
     return np.zeros(MEL_BANDS + 3)
 
 
+class DetectorState(msgspec.Struct):
+    trackers: np.ndarray
+    hidden: np.ndarray
+
+
 class Detector:
     """Mel frames, two for each step -> each step's probability of speech."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: Part, state: DetectorState | None = None) -> None:
         self._weights = tuple(part[name] for name in ("front", "from_input", "from_hidden", "output"))
-        self._trackers = new_trackers()
-        self._hidden = np.zeros(len(part["output"]) - 1, np.float32)
+        self.state = state or DetectorState(new_trackers(), np.zeros(len(part["output"]) - 1, np.float32))
 
     def __call__(self, mel: np.ndarray) -> np.ndarray:
-        return _detect(mel, self._trackers, self._hidden, self._weights)
+        return _detect(mel, self.state.trackers, self.state.hidden, self._weights)

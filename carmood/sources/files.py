@@ -1,4 +1,4 @@
-"""Audio files and standard input, as blocks of 16 kHz mono samples."""
+"""Audio files and standard input, as blocks of 16 kHz samples."""
 
 import io
 import logging
@@ -31,8 +31,13 @@ class RawFormat(NamedTuple):
     channels: int = 1
 
 
-def read_blocks(path: Path | str, *, channel: int | None = None, raw: RawFormat | None = None) -> Iterator[np.ndarray]:
-    """The samples of a file of any length, or of standard input for `-`. `channel` counts from 1; None mixes."""
+def read_blocks(
+    path: Path | str, *, channel: int | None = None, raw: RawFormat | None = None, mix: bool = True
+) -> Iterator[np.ndarray]:
+    """The samples of a file of any length, or of standard input for `-`: mono, or without `mix` (samples, channels).
+
+    `channel` is the only one to keep, counted from 1.
+    """
     path = Path(path)
     name = "standard input" if path == STDIN else path
     converter, form, frames = None, (RATE, 1), 0
@@ -41,7 +46,7 @@ def read_blocks(path: Path | str, *, channel: int | None = None, raw: RawFormat 
             for rate, block in _decode(path, stream, raw):
                 if converter is None or form != (rate, block.shape[1]):
                     form = rate, block.shape[1]
-                    converter = Converter(*form, channel)
+                    converter = Converter(*form, channel, mix=mix)
                 frames += len(block)
                 if len(samples := converter(block)):
                     yield samples

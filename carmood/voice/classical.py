@@ -3,7 +3,7 @@
 import numpy as np
 
 from carmood.bundle import Part
-from carmood.voice.expert import Expert
+from carmood.voice.expert import Abstention, Expert, Opinion, Vote
 
 
 class ClassicalExpert(Expert):
@@ -23,14 +23,14 @@ class ClassicalExpert(Expert):
     def _score_seen(self, features: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def score(self, features: np.ndarray) -> np.ndarray | None:
-        return self._for_all_classes(self._score_seen(features)) if self._can_judge(features) else None
+    def score(self, features: np.ndarray) -> Opinion:
+        return self._for_all_classes(self._score_seen(features)) if self._can_judge(features) else Abstention()
 
     def _can_judge(self, features: np.ndarray) -> bool:
         return bool(self._fitted and len(features))
 
-    def _for_all_classes(self, scores: np.ndarray) -> np.ndarray:
+    def _for_all_classes(self, scores: np.ndarray) -> Vote:
         """An unseen class comes last, by a margin on the expert's own scale."""
         result = np.full(len(self._seen), 2.0 * scores.min() - scores.max() - 1e-3, float)
         result[self._seen] = scores
-        return result - scores.max()
+        return Vote(result - scores.max())

@@ -7,7 +7,7 @@ import numpy as np
 
 from carmood.bundle import Part
 from carmood.sound.utterance import Utterance
-from carmood.voice.expert import Expert
+from carmood.voice.expert import Expert, NoSpeech, Opinion, Vote
 
 #: Bands below about 200 Hz hold mostly cabin noise, so they do not set the level.
 FIRST_LEVEL_BAND = 5
@@ -42,7 +42,6 @@ class EncoderExpert(Expert):
     """The last layer is kept outside the ONNX model, so that users can fit their own without torch."""
 
     extractor = LogMel
-    knows_speech = True
 
     def __init__(self, part: Part) -> None:
         onnxruntime = import_onnxruntime()
@@ -60,9 +59,9 @@ class EncoderExpert(Expert):
         embedding, speech = self._session.run(None, {"log_mel": features})
         return embedding, speech.item()
 
-    def score(self, features: np.ndarray) -> np.ndarray | None:
+    def score(self, features: np.ndarray) -> Opinion:
         embedding, speech = self.embed(features)
-        return head_scores(self._part, embedding) if speech > SPEECH_PRIOR else None
+        return Vote(head_scores(self._part, embedding), embedding) if speech > SPEECH_PRIOR else NoSpeech()
 
 
 def head_scores(part: Part, embeddings: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What every voice expert is."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +9,29 @@ import numpy as np
 from carmood.bundle import Part
 from carmood.sound.utterance import Extractor
 
-Scorer = Callable[[np.ndarray], np.ndarray | None]
+
+@dataclass(frozen=True)
+class Vote:
+    #: (classes,) in the log domain, higher being likelier.
+    scores: np.ndarray
+    #: The utterance as one vector, from an expert that has one.
+    embedding: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class NoSpeech:
+    """The sound is no speech, so nobody is to judge it."""
+
+
+@dataclass(frozen=True)
+class Abstention:
+    """This expert finds nothing to judge, as in a whisper without pitch. Others may."""
+
+
+Opinion = Vote | NoSpeech | Abstention
+Scorer = Callable[[np.ndarray], Opinion]
+#: Expert's name -> its vote. Those that abstain or cannot run are left out.
+Votes = dict[str, Vote]
 
 
 class Expert:
@@ -16,14 +39,11 @@ class Expert:
 
     #: The class of the extractor whose features it reads.
     extractor: ClassVar[Callable[[], Extractor]]
-    #: Whether a score of None means that the sound is no speech, so that it gets no estimate.
-    knows_speech: ClassVar[bool] = False
 
     def __init__(self, part: Part) -> None:
         raise NotImplementedError
 
-    def score(self, features: np.ndarray) -> np.ndarray | None:
-        """One log-domain score for each class, higher being likelier; None where there is nothing to judge."""
+    def score(self, features: np.ndarray) -> Opinion:
         raise NotImplementedError
 
     def begin(self) -> Scorer:

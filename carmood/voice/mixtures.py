@@ -9,7 +9,7 @@ from carmood.classifiers.gmm import Mixtures
 from carmood.sound.cepstra import Cepstra
 from carmood.sound.syllables import Syllables
 from carmood.voice.classical import ClassicalExpert
-from carmood.voice.expert import Scorer
+from carmood.voice.expert import Abstention, Opinion, Scorer
 
 
 class _MixturePerClass(ClassicalExpert):
@@ -38,13 +38,15 @@ class CepstralGmm(_MixturePerClass):
         scored = np.empty((0, 0), np.float32)
         likelihoods = np.empty((0, self._seen.sum()), np.float32)
 
-        def score(features: np.ndarray) -> np.ndarray | None:
+        def score(features: np.ndarray) -> Opinion:
             nonlocal scored, likelihoods
             if not self._can_judge(features):
-                return None
+                return Abstention()
             shared = min(len(scored), len(features))
             same = int(np.append((scored[:shared] == features[:shared]).all(axis=1), False).argmin()) if shared else 0
-            likelihoods = np.concatenate([likelihoods[:same], self._mixtures.log_likelihoods(features[same:])])
+            likelihoods = np.concatenate(
+                [likelihoods[:same], self._mixtures.log_likelihoods(features[same:], first=same)]
+            )
             scored = features
             return self._for_all_classes(self._pool(likelihoods))
 

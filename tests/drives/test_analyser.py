@@ -65,8 +65,8 @@ def test_a_restart_leaves_nothing_of_the_earlier_drive(short, speech, vosk_model
 def test_a_named_profile_is_saved_and_taken_up(tmp_path, speech):
     config = Config(words=VOICE.words, driver=DriverSettings(profile=tmp_path / "anna.json", alerts=()))
     with Analyser(config) as analyser:
-        analyser.monitor.baseline.learn(analyser.bundle.parts["baseline"]["neutral_mean"] + 0.01 * np.arange(7), 3.0)
-        learnt = analyser.monitor.baseline.first_habit
+        analyser.push(speech)
+        learnt = analyser.monitor.known.habit
     with Analyser(config) as analyser:
-        assert analyser.monitor.baseline.first_habit == learnt
+        assert analyser.monitor.known.habit == learnt
     assert learnt.weight > 0

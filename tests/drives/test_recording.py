@@ -16,7 +16,7 @@ from carmood.analyser import Analyser
 from carmood.config import Config, DriverSettings, RecordSettings, WordsSettings
 from carmood.drives.player import read_drive
 from carmood.errors import CarmoodError
-from carmood.events import Gap, Hold, Release, Reset
+from carmood.events import EarlyEstimates, Gap, Hold, Recognition, Release, Reset
 from carmood.messages import Alert, Estimate, decode
 from carmood.recording import layout, writer
 from carmood.recording.reader import Recording
@@ -34,7 +34,7 @@ def record(folder, source, **settings):
 
 
 def audio_of(*paths):
-    return np.concatenate([item for path in paths for item in read_drive(path) if isinstance(item, np.ndarray)])
+    return np.concatenate([item[:, 0] for path in paths for item in read_drive(path) if isinstance(item, np.ndarray)])
 
 
 def decisions(messages):
@@ -51,16 +51,16 @@ def eventful(tmp_path_factory, speech, angry, vosk_model):
         driver=DriverSettings(profile=folder / "profile.json", half_life_s=33.0),
         record=RecordSettings(folder=folder / "drive"),
     )
-    with Analyser(Config(bundle=angry, words=NO_WORDS, driver=config.driver)) as earlier:
-        earlier.monitor.baseline.learn(earlier.bundle.parts["baseline"]["neutral_mean"] + 0.1 * np.arange(7), 3.0)
+    with Analyser(
+        Config(bundle=angry, words=NO_WORDS, driver=msgspec.structs.replace(config.driver, alerts=()))
+    ) as earlier:
+        earlier.push(speech[: 11 * 16000])
     events = {100: Gap(1.234), 220: Hold(3), 330: Hold(), 340: Release(), 360: Reset(), 400: Gap(2, "no_microphone")}
+    events |= {60: EarlyEstimates(False), 150: Recognition(False), 260: Recognition(True), 280: EarlyEstimates(True)}
     messages = []
     with pytest.MonkeyPatch.context() as patch, Analyser(config) as analyser:
         patch.setattr(writer, "MAX_FILE_S", 12)
-        listener = analyser.monitor.listener
         for index, block in enumerate(np.array_split(speech, 423)):
-            analyser.monitor.early_estimates = not 60 < index < 280
-            analyser.monitor.listener = None if 150 < index < 260 else listener
             messages += analyser.push(block) + (analyser.handle(events[index]) if index in events else [])
         messages += analyser.finish()
     return folder / "drive", messages
@@ -162,7 +162,9 @@ def test_a_file_cut_or_damaged_anywhere_gives_its_beginning_or_a_clear_error(tmp
         for rest in (b"", bytes(4096), random.bytes(4) + content[place + 4 :]):
             file.write_bytes(content[:place] + rest)
             try:
-                found = np.concatenate([whole[:0], *read_drive(file)])
+                found = np.concatenate(
+                    [whole[:0], *(each[:, 0] for each in read_drive(file) if isinstance(each, np.ndarray))]
+                )
             except CarmoodError as error:
                 assert file.name in str(error)
                 continue
@@ -174,7 +176,7 @@ def test_a_file_cut_or_damaged_anywhere_gives_its_beginning_or_a_clear_error(tmp
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     (file,) = record(tmp_path / "drive", [np.zeros(16000)])
     monkeypatch.setattr(layout, "FORMAT", 0)
-    with pytest.raises(CarmoodError, match=r"format 1.*upgrade"):
+    with pytest.raises(CarmoodError, match=r"format 2.*upgrade"):
         Recording(file)
 
 

@@ -11,9 +11,10 @@ import soundfile
 from carmood.analyser import Analyser
 from carmood.cli import main
 from carmood.config import Config, DriverSettings, WordsSettings
-from carmood.driver.baseline import Baseline
 from carmood.drives.outcome import Outcome
-from carmood.evaluation.rejudge import rejudge
+from carmood.evaluation.observed import judge_observed, observe
+from carmood.events import EarlyEstimates
+from carmood.monitor import Monitor
 from tests.conftest import ROOT
 
 
@@ -99,15 +100,11 @@ def test_built_drives_are_scored(clips, tmp_path, evaluate):
     assert b"new or empty" in subprocess.run(command, cwd=ROOT, capture_output=True).stderr
 
 
-def test_rejudging_a_drive_gives_what_the_monitor_gives_under_those_settings(speech, bundle):
+def test_judging_a_drive_again_gives_what_the_monitor_gives_under_those_settings(speech, bundle):
     eager = DriverSettings(alerts=("anger", "joy"), rules={"anger": {"floor": 0.15, "clear": 0.1, "notice": 0.2}})
-    outcomes = []
-    for settings in DriverSettings(baseline=False, alerts=()), eager:
-        with Analyser(Config(words=WordsSettings(enabled=False), driver=settings)) as analyser:
-            outcomes.append(Outcome.of(analyser.analyse([speech])))
-    plain, live = outcomes
-    again = rejudge(bundle, plain.estimates, eager, Baseline(bundle))
+    again = judge_observed(bundle, eager, observe(Monitor(bundle), [speech]), len(speech) / 16000)
+    with Analyser(Config(words=WordsSettings(enabled=False), driver=eager)) as analyser:
+        live = Outcome.of(analyser.analyse([EarlyEstimates(False), speech]))
     assert [each[:2] for each in again.episodes()] == [each[:2] for each in live.episodes()]
     assert len(live.estimates) > 2
-    for one, other in zip(again.estimates, live.estimates, strict=True):
-        assert one.probabilities == pytest.approx(other.probabilities, abs=0.02)
+    assert [each.probabilities for each in again.estimates] == [each.probabilities for each in live.estimates]

@@ -136,6 +136,19 @@ def test_live_a_killed_or_hung_worker_makes_words_late_and_is_replaced(
     assert "starting it again" in caplog.text
 
 
+def test_live_a_worker_that_is_killed_again_and_again_is_given_up_with_the_cause(start, said, caplog):
+    recogniser = start(live=True)
+    killed = []
+    for _ in range(3):
+        until(lambda: recogniser.status and recogniser.pid not in (None, *killed))
+        killed.append(recogniser.pid)
+        os.kill(recogniser.pid, signal.SIGKILL)
+    until(lambda: recogniser.status == "off")
+    assert say(recogniser, said["joy"]).status == "late"
+    assert recogniser.pid is None
+    assert "lack of memory, so words are off" in caplog.text
+
+
 def test_a_late_answer_is_not_taken_for_the_next_utterance(start, said, expected, monkeypatch):
     monkeypatch.setattr(module, "LIVE_HANG_S", 60.0)
     recogniser = start(live=True)

@@ -11,6 +11,7 @@ from carmood.bundle import Part
 from carmood.errors import CarmoodError
 from carmood.training.examples import Examples
 from carmood.training.papers import mixtures, static
+from carmood.voice.expert import Vote
 from carmood.voice.experts import expert_class
 
 #: Each takes examples in which every class occurs, a seed, and its options as keywords.
@@ -61,6 +62,6 @@ def score_examples(kind: str, part: Part, examples: Examples) -> np.ndarray:
     expert = expert_class(kind)(part)
     scores = np.full((len(examples.labels), len(examples.classes)), np.nan)
     for row, features in zip(scores, examples.features, strict=True):
-        if (found := expert.score(features)) is not None:
-            row[:] = found
+        if isinstance(found := expert.score(features), Vote):
+            row[:] = found.scores
     return scores
