@@ -159,18 +159,18 @@ class Recogniser:
 
     def _recover(self, fault: WorkerFault) -> None:
         self._stop_worker()
-        if not self._live and self._restarts.faults:
-            self._restarts.faults = 0
-            raise CarmoodError(f"the recogniser {fault}; check the Vosk model in {self._model}, or give --no-words")
         if self._live:
             self._restarts.note(fault, time.monotonic())
+            if self._ended_at is not None:
+                # Its words would be late, and its audio may be what killed the worker.
+                self._begin(None)
+        elif self._restarts.faults:
+            self._restarts.faults = 0
+            raise CarmoodError(f"the recogniser {fault}; check the Vosk model in {self._model}, or give --no-words")
         else:
             # A replay waits for every answer, so it never goes on without a worker.
             self._restarts.faults = 1
             log.warning("the recogniser %s; starting it again", fault)
-        if self._live and self._ended_at is not None:
-            # Its words would be late, and its audio may be what killed the worker.
-            self._begin(None)
 
     def _stop_worker(self) -> None:
         if self._worker:
