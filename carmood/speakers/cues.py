@@ -1,7 +1,8 @@
 """Each step's cues: how much of the sound is the cabin's own, and how it differs between the microphones.
 
-A row is `OWN`, `ECHO`, and with several microphones `BANDS` weights and, for each microphone after the driver's,
-three times `BANDS` weighted sums: the real and imaginary part of its phase lag, and its level, against the driver's.
+A row is `OWN`, `ECHO`, and with several microphones the number of bins that count in each band. For each microphone
+after the driver's, `PARTS` sums over those bins follow, band by band: the real and imaginary part of its phase lag, and
+its level, against the driver's; and the coherence of their noise, times the number of all bins that count.
 """
 
 import msgspec
@@ -17,12 +18,18 @@ from carmood.speakers.echo import EMPHASIS, SIZE
 OWN, ECHO, HEAD = 0, 1, 2
 #: Bands of 100 Hz, from 200 to 6600 Hz.
 BANDS, BAND_BINS, FIRST_BIN = 64, 4, 8
-USED = BANDS * BAND_BINS
+USED, PARTS = BANDS * BAND_BINS, 4
 HERTZ = (FIRST_BIN + BAND_BINS * np.arange(BANDS) + (BAND_BINS - 1) / 2) * RATE / SIZE
 #: A bin counts if its power is so many times the noise's, and the doubted echo's.
 OVER_NOISE, OVER_DOUBT = 8.0, 6.0
 #: The share of the cancelled echo that distortion may leave, in its own bin, in its neighbours, and in all.
 LEAK, SPREAD, WIDE = 0.1, 0.02, 0.005
+#: A step that holds less than this share of the cancelled echo's power may be all distortion.
+RESIDUE = 0.1
+#: Undoes the emphasis above 500 Hz.
+_LOUDNESS = (1 / (20.0**2 + (FIRST_BIN + np.arange(USED)) ** 2)).astype(np.float32)
+#: A step holds only noise if less of its spectrum than this stands out.
+QUIET = 0.03
 #: Steps over which the noise is first measured.
 SETTLING = 8
 #: Scaled to give the power that an unwindowed step would.
@@ -36,15 +43,17 @@ class CueState(msgspec.Struct):
     powers: np.ndarray
     #: (microphones,) steps since digital silence.
     ages: np.ndarray
+    #: (microphones, BANDS + 1) the fading sum of the noise's phase agreement with the first, and of the steps in it.
+    coherences: np.ndarray
 
 
 def width(microphones: int) -> int:
-    return HEAD + (BANDS * (3 * microphones - 2) if microphones > 1 else 0)
+    return HEAD + (BANDS * (1 + PARTS * (microphones - 1)) if microphones > 1 else 0)
 
 
 class Cues:
     def __init__(self, microphones: int, state: CueState | None = None) -> None:
-        shapes = (microphones + 1, SIZE + 1), (microphones + 1, 2, USED), microphones
+        shapes = (microphones + 1, SIZE + 1), (microphones + 1, 2, USED), microphones, (microphones, BANDS + 1)
         self.state = state or CueState(*(np.zeros(shape, np.float32) for shape in shapes))
 
     def __call__(self, heard: np.ndarray, cleaned: np.ndarray, doubt: np.ndarray) -> np.ndarray:
@@ -87,6 +96,17 @@ def _follow_noise(power: np.ndarray, smooth: np.ndarray, noise: np.ndarray, age:
 
 
 @kernel
+def _follow_coherence(driver: np.ndarray, other: np.ndarray, sums: np.ndarray) -> None:
+    for band in range(BANDS):
+        total = np.float32(1e-9)
+        for k in range(band * BAND_BINS, (band + 1) * BAND_BINS):
+            size = np.sqrt(driver[2, k]) * np.sqrt(other[2, k]) + np.float32(1e-15)
+            total += (driver[0, k] * other[0, k] + driver[1, k] * other[1, k]) / size
+        sums[band] = np.float32(0.998) * sums[band] + total / BAND_BINS
+    sums[-1] = 0.998 * sums[-1] + 1
+
+
+@kernel
 def _compare(driver: np.ndarray, other: np.ndarray, counted: np.ndarray, gain: float, sums: np.ndarray) -> None:
     """Add each counted bin's phase lag and level (natural log of the power, less `gain`) to its band."""
     for k in range(USED):
@@ -105,6 +125,7 @@ def _measure(
     recent: np.ndarray,
     powers: np.ndarray,
     ages: np.ndarray,
+    coherences: np.ndarray,
     cues: np.ndarray,
 ) -> None:
     microphones = len(cleaned)
@@ -132,6 +153,11 @@ def _measure(
                 counted[k] = spectra[0, 2, k] > bar[k]
                 row[OWN] += np.float32(counted[k]) / USED
                 row[ECHO] += np.float32(left + echo[k] > floor) / USED
+        if row[OWN] + row[ECHO] < QUIET and ages[0]:
+            for index in range(1, microphones):
+                _follow_coherence(spectra[0], spectra[index], coherences[index])
+        if (spectra[0, 2] * _LOUDNESS).sum() < RESIDUE * (echo * _LOUDNESS).sum():
+            row[OWN] = 0
         if microphones == 1 or not row[OWN]:
             continue
         for index in range(1, microphones):
@@ -142,4 +168,6 @@ def _measure(
         for k in range(USED):
             row[HEAD + k // BAND_BINS] += counted[k]
         for index in range(1, microphones):
-            _compare(spectra[0], spectra[index], counted, gains[index], row[HEAD + BANDS * (3 * index - 2) :])
+            sums, coherence = row[HEAD + BANDS * (1 + PARTS * (index - 1)) :], coherences[index]
+            _compare(spectra[0], spectra[index], counted, gains[index], sums)
+            sums[3 * BANDS : 4 * BANDS] = coherence[:-1] * np.float32(counted.sum() / (coherence[-1] + 1))

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from carmood.speakers.cues import BANDS, ECHO, HEAD, OWN
+from carmood.speakers.cues import BANDS, ECHO, HEAD, OWN, PARTS
 from carmood.speakers.microphones import microphones_of
 from carmood.speakers.pair import FEW, Pair, PairState
 
@@ -17,7 +17,7 @@ DRIVER, OTHER = 0.5, -1.0
 #: A change of speaker needs these log-odds on both sides.
 CHANGE = 2.0
 #: While the loudspeakers cover `PLAYING` of the spectrum, the cabin's own sound must cover `VOICE` of it.
-PLAYING, VOICE = 0.03, 0.08
+PLAYING, VOICE = 0.03, 0.06
 #: Place needs so many bands with sound in them, and both microphones must hear one sound: its phases hold still.
 MIN_BANDS, COHERENT = 10.0, 0.1
 #: The last `TAIL` steps are compared with those before, if both hold `MIN_SPEECH` steps of speech.
@@ -47,6 +47,10 @@ class Place:
         odds = self._odds(total)
         return "driver" if odds > DRIVER else "position" if odds < OTHER else "unknown"
 
+    def odds(self, cues: np.ndarray, speech: np.ndarray) -> float:
+        """The log-odds that the speech comes from the driver's seat; 0 where place tells nothing."""
+        return self._odds(_summed(cues, speech)[0])
+
     def change(self, cues: np.ndarray, speech: np.ndarray) -> int | None:
         """The step at which the speaker changed, if the last half second is not by the one who began."""
         if not cues.size or len(cues) < TAIL + MIN_SPEECH:
@@ -58,9 +62,9 @@ class Place:
             return _turning_point(cues[:, OWN] - VOICE)
         if _is_echo(tail, after) and tail[OWN] < VOICE / 3 * after and head[OWN] > 2 * VOICE * before:
             return _turning_point(VOICE / 2 - cues[:, OWN])
-        if _is_echo(head, before) or _is_echo(tail, after) or abs(late := self._odds(tail)) < CHANGE:
+        if _is_echo(head, before) or _is_echo(tail, after) or abs(late := self._odds(tail, head + tail)) < CHANGE:
             return None
-        if self._odds(head) * np.sign(late) > -CHANGE:
+        if self._odds(head, head + tail) * np.sign(late) > -CHANGE:
             return None
         return _turning_point(cues @ (self._signature(tail) - self._signature(head)) * speech)
 
@@ -69,11 +73,11 @@ class Place:
         if self._pairs and len(cues):
             total, amount = _summed(cues, speech)
             if amount >= 2 * MIN_SPEECH and not _is_echo(total, amount):
-                for pair, sums in self._heard(total):
-                    pair.learn(sums)
+                for index, sums in self._heard(total):
+                    self._pairs[index].learn(sums)
 
-    def _heard(self, total: np.ndarray) -> list[tuple[Pair, np.ndarray]]:
-        """Each pair that heard enough, with its sums (4, BANDS). A dead microphone's pair never does."""
+    def _heard(self, total: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """The index and sums of each pair that heard enough. A dead microphone's pair never does."""
         if not self._pairs:
             return []
         weights = total[HEAD : HEAD + BANDS]
@@ -81,28 +85,37 @@ class Place:
         if (bands := weights @ scale) < MIN_BANDS:
             return []
         heard = []
-        for pair, own in zip(self._pairs, total[HEAD + BANDS :].reshape(-1, 3, BANDS), strict=True):
+        for index in range(len(self._pairs)):
+            sums = _sums(total, index)
             # Unrelated phases add up to a power of about their number, and twice that as neighbouring bins overlap.
-            if ((own[0] ** 2 + own[1] ** 2 - 2 * weights) * scale) @ scale > COHERENT * bands:
-                heard.append((pair, np.concatenate((weights[None], own))))
+            if ((sums[1] ** 2 + sums[2] ** 2 - 2 * weights) * scale) @ scale > COHERENT * bands:
+                heard.append((index, sums))
         return heard
 
-    def _odds(self, total: np.ndarray) -> float:
+    def _odds(self, total: np.ndarray, whole: np.ndarray | None = None) -> float:
         """It is the driver if some pair says so, and no other microphone is right at the speaker."""
-        judged = [pair(sums) for pair, sums in self._heard(total)]
+        judged = [
+            self._pairs[index](sums, sums if whole is None else _sums(whole, index))
+            for index, sums in self._heard(total)
+        ]
         return min(max(driver for driver, _ in judged), *(near for _, near in judged)) if judged else 0.0
 
     def _signature(self, total: np.ndarray) -> np.ndarray:
         """(K,) whose product with a step's cues is the larger, the more the step's phases are like these."""
         signature = np.zeros_like(total)
-        phases = total[HEAD + BANDS :].reshape(-1, 3, BANDS)[:, :2] / (total[HEAD : HEAD + BANDS] + FEW)
-        signature[HEAD + BANDS :].reshape(-1, 3, BANDS)[:, :2] = phases / (np.linalg.norm(phases) + 1e-9)
+        phases = total[HEAD + BANDS :].reshape(-1, PARTS, BANDS)[:, :2] / (total[HEAD : HEAD + BANDS] + FEW)
+        signature[HEAD + BANDS :].reshape(-1, PARTS, BANDS)[:, :2] = phases / (np.linalg.norm(phases) + 1e-9)
         return signature
 
 
 def _summed(cues: np.ndarray, speech: np.ndarray) -> tuple[np.ndarray, float]:
     """The cues summed over the speech, and the steps of speech."""
     return speech.astype(np.float32, copy=False) @ cues, float(speech.sum())
+
+
+def _sums(total: np.ndarray, index: int) -> np.ndarray:
+    """(1 + PARTS, BANDS) the counts of bins, and one pair's sums."""
+    return total[HEAD:].reshape(-1, BANDS)[[0, *range(1 + PARTS * index, 1 + PARTS * (index + 1))]]
 
 
 def _is_echo(total: np.ndarray, amount: float) -> bool:

@@ -1,4 +1,4 @@
-"""Make the demo's synthetic drive: a Piper voice (LJ Speech, public domain) over synthetic cabin noise.
+"""Make the synthetic drive of one driver on one microphone: a Piper voice (LJ Speech, public domain) over synthetic cabin noise.
 
     pip install piper-tts huggingface-hub
     python -m tools.generate.demo_drive carmood/drives/synthetic_drive.opus
@@ -37,8 +37,8 @@ SCRIPT = [
 ]
 
 
-def load_voice() -> PiperVoice:
-    return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", VOICE + ending) for ending in ("", ".json")))
+def load_voice(name: str = VOICE) -> PiperVoice:
+    return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name + ending) for ending in ("", ".json")))
 
 
 def say(voice: PiperVoice, text: str, duration: float = 1.0) -> np.ndarray:
