@@ -64,8 +64,11 @@ class AlertRule(Settings, frozen=True):
     notice: float = 2.5
     warning: float = 4.0
 
+    @property
+    def ordered(self) -> bool:
+        return 0 < self.floor < self.sure < 1 and 0 < self.clear < self.notice <= self.warning < math.inf
 
-_ORDER = "0 < floor < sure < 1 and 0 < clear < notice <= warning"
+
 #: For a bundle without rules of its own.
 DEFAULT_RULES = {
     "anger": AlertRule(floor=0.2, sure=0.9, notice=1.05, warning=3.0),
@@ -97,19 +100,16 @@ class DriverSettings(Settings, frozen=True):
             keys = AlertRule.__struct_fields__
             if unknown := sorted(changes.keys() - keys):
                 raise ValueError(f"unknown key `rules.{kind}.{unknown[0]}`; a rule has {', '.join(keys)}")
-            # The keys left out come from the bundle, so the whole rule is checked when that is known.
-            if len(changes) == len(keys):
-                self.rule(kind)
-            for key, value in changes.items():
-                if not 0 < value < (1 if key in ("floor", "sure") else math.inf):
-                    raise ValueError(f"rules.{kind} needs {_ORDER}, and has {key} = {value}")
+            if not (rule := self.rule(kind)).ordered:
+                raise ValueError(
+                    f"rules.{kind} needs 0 < floor < sure < 1 and 0 < clear < notice <= warning, and has {asdict(rule)}"
+                )
 
     def rule(self, kind: str, tuned: Mapping[str, float] = {}) -> AlertRule:
-        """The config's keys, over those that were `tuned` for the bundle, over the default. Raises ValueError."""
-        rule = AlertRule(**asdict(DEFAULT_RULES.get(kind, AlertRule())) | dict(tuned) | self.rules.get(kind, {}))
-        if not (0 < rule.floor < rule.sure < 1 and 0 < rule.clear < rule.notice <= rule.warning < math.inf):
-            raise ValueError(f"rules.{kind} needs {_ORDER}, and has {asdict(rule)}")
-        return rule
+        """The config's keys over those that were `tuned` for the bundle, or over the default where the two clash."""
+        default, changes = asdict(DEFAULT_RULES.get(kind, AlertRule())), self.rules.get(kind, {})
+        rule = AlertRule(**default | {key: tuned[key] for key in tuned.keys() & default.keys()} | changes)
+        return rule if rule.ordered else AlertRule(**default | changes)
 
 
 MAX_FILE_MB = 4000

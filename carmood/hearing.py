@@ -22,7 +22,8 @@ from carmood.voice.panel import Consultation, Panel
 from carmood.words.listener import Listener
 
 #: Lengths of an utterance, in steps, that are due an early estimate. At the first, an outburst is looked for too.
-EARLY_STEPS = (48, 110, 200)
+#: They are whole chunks of the trunk, so that nothing is encoded twice.
+EARLY_STEPS = (48, 96, 192)
 #: The speaker's place is checked, and the listener is given audio, once in this many steps.
 CHECK_STEPS = 5
 #: Answers that may be given ahead of their questions.

@@ -165,5 +165,5 @@ def decode(payload: bytes | str) -> Message:
         if header.topic not in TOPICS:
             raise CarmoodError(f"got a message with the unknown topic {header.topic!r}")
         return msgspec.json.decode(payload, type=TOPICS[header.topic])
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise CarmoodError(f"got something that is no carmood message: {error}") from error

@@ -102,6 +102,12 @@ class Monitor:
         return self._own.before_reset or Known(self._judge.habit, self._voices.state.driver, self._judge.state.enrolled)
 
     @property
+    def enrolment_s(self) -> float:
+        """The speech that an enrolment under way has heard."""
+        enrolment = self._voices.state.enrolment
+        return enrolment.heard.seconds if enrolment and enrolment.heard else 0.0
+
+    @property
     def state(self) -> MonitorState:
         """It is whole only while nobody is `speaking`, and it changes with the next input."""
         own = self._own

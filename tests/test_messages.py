@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 
 from carmood.errors import CarmoodError
-from carmood.messages import TOPICS, Message, decode, encode
+from carmood.messages import TOPICS, Message, OtherSpeech, Outburst, decode, encode
 from tests.service.samples import ALERT, ESTIMATE, HEALTH, STATE
 
-SAMPLES = {message.topic: message for message in (ESTIMATE, STATE, ALERT, HEALTH)}
+OUTBURST = Outburst(t=2.0, kind="scream", start=1.1, end=2.0, probability=0.9, speaker="driver")
+OTHER = OtherSpeech(t=2.0, start=0.5, end=1.9, why="position")
+SAMPLES = {message.topic: message for message in (ESTIMATE, STATE, ALERT, OUTBURST, OTHER, HEALTH)}
 
 
 def test_every_message_type_has_a_topic_and_none_is_a_prefix_of_another():

@@ -5,12 +5,15 @@ import msgspec
 import numpy as np
 import pytest
 
+from carmood.config import AudioSettings, Config, DriverSettings
 from carmood.corpora import noise
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
-from carmood.events import EarlyEstimates, Gap, Hold, Release, Reset, Words
-from carmood.messages import TOPICS, Estimate, State
+from carmood.events import EarlyEstimates, Gap, Hold, Release, Reset, Voice, Words
+from carmood.messages import TOPICS, Estimate, Message, State
 from carmood.monitor import Monitor
+from carmood.plumbing.packing import pack
+from carmood.recording.snapshot import read_snapshot
 from carmood.sound import RATE
 
 ANGRY_WORDS = tuple(0.94 if name == "anger" else 0.01 for name in EMOTIONS)
@@ -107,6 +110,64 @@ def test_held_audio_is_not_heard_and_a_hold_expires(bundle, talk):
     messages = run(Monitor(bundle), Hold(14), talk, talk)
     assert {each.status for each in states(messages) if each.t < 14} == {"held"}
     assert min(each.start for each in finals(messages)) >= 14
+
+
+def held_until(messages):
+    return max(each.t for each in states(messages) if each.status == "held")
+
+
+def test_holds_overlap_and_a_short_one_never_ends_a_long_one(bundle):
+    quiet = np.zeros(8 * RATE, np.float32)
+    assert held_until(run(Monitor(bundle), Hold(6), Hold(1), quiet)) == 5.5
+    assert held_until(run(Monitor(bundle), Hold(6, "call"), Hold(7, "prompt"), Release("prompt"), quiet)) == 5.5
+    assert held_until(run(Monitor(bundle), Hold(6, "call"), Hold(7), Release(), quiet)) == 5.5
+    assert held_until(run(Monitor(bundle), Hold(6, "call"), Hold(3), Release("call"), quiet)) == 2.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_exactly_the_held_samples_are_blanked(bundle, seed):
+    rng, monitor = np.random.default_rng(seed), Monitor(bundle)
+    monitor.push(np.ones(before := int(rng.integers(1000)), np.float32))
+    monitor.handle(Hold(0.1))
+    heard = []
+    for block in np.split(np.ones(3000, np.float32), np.sort(rng.integers(3000, size=9))):
+        heard += monitor.audible(block)[:, 0].tolist()
+        monitor.push(block)
+    assert heard == [0] * (1600 - before % 320) + [1] * (1400 + before % 320)
+
+
+def test_digital_silence_drops_no_evidence_and_only_a_minute_of_it_is_a_muted_microphone(bundle, talk):
+    monitor = Monitor(bundle, Config(driver=DriverSettings(stale_s=100)))
+    monitor.push(talk)
+    assert {each.status for each in states(monitor.push(np.zeros(59 * RATE, np.int16)))} == {"ok"}
+    assert states(monitor.push(np.zeros(3 * RATE, np.int16)))[-1].status == "no_microphone" and monitor.muted
+    assert states(monitor.push(talk[:RATE]))[-1].status == "ok"
+
+
+def test_a_deaf_monitor_drops_its_evidence_and_says_why(bundle, talk):
+    messages = run(Monitor(bundle), talk, Gap(1.0, "no_microphone"), talk[:RATE])
+    assert [each.status for each in states(messages)[-4:-1]] == ["no_microphone", "no_evidence", "no_evidence"]
+
+
+@pytest.mark.parametrize("roles", [(), ("driver", "cabin", "reference")])
+def test_a_monitor_made_from_another_s_packed_state_goes_on_as_that_one_does(bundle, talk, roles):
+    config = Config(audio=AudioSettings(roles=roles))
+    radio = np.random.default_rng(0).normal(0, 0.01, len(talk))
+    block = np.column_stack([talk + radio / 9, np.roll(talk, 9) / 3, radio]) if roles else talk
+    first, cut = Monitor(bundle, config), int(4.8 * RATE) + 7
+    assert not all(isinstance(each, State) for each in first.push(block[:cut])) and not first.speaking
+    second = Monitor(bundle, config, state=read_snapshot(pack(first.state), bundle))
+    expected = first.take(block[cut:])
+    for voice in (each for each in expected if isinstance(each, Voice)):
+        second.handle(voice)
+    assert second.push(block[cut:]) == [each for each in expected if isinstance(each, Message)]
+
+
+def test_roles_must_match_the_channels_and_a_chosen_channel_is_the_only_one_heard(bundle, talk, plain):
+    with pytest.raises(CarmoodError, match="2 channels, and the roles driver,cabin,reference are for 3"):
+        Monitor(bundle, Config(audio=AudioSettings(roles=("driver", "cabin", "reference")))).push(np.zeros((9, 2)))
+    both = np.column_stack([talk[::-1], talk])
+    assert run(Monitor(bundle, Config(audio=AudioSettings(channel=2))), both) == plain
 
 
 def test_a_gap_ends_the_utterance_and_counts_as_time(bundle, talk, mid_utterance):

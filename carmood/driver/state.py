@@ -54,10 +54,7 @@ class Driver:
         if unknown := sorted({*asked, *(settings.rules.keys() - EMOTIONS)} - {*classes}):
             raise CarmoodError(f"[driver] names the alert `{unknown[0]}`, but the bundle knows {', '.join(classes)}")
         self._classes, self._settings = tuple(classes), settings
-        try:
-            rules = {kind: settings.rule(kind, tuned.get(kind, {})) for kind in classes if kind in settings.alerts}
-        except ValueError as error:
-            raise CarmoodError(f"[driver] does not suit the bundle's own rules: {error}") from error
+        rules = {kind: settings.rule(kind, tuned.get(kind, {})) for kind in classes if kind in settings.alerts}
         self._watches = {kind: Watch(rule, 1 / len(classes)) for kind, rule in rules.items()}
         self.state = state or DriverState()
 

@@ -13,9 +13,9 @@ from carmood.events import DRIVER, Voice
 LogRatio = Callable[[np.ndarray, float, np.ndarray, float], float]
 
 MAX_VOICES = 8
-#: Speech that is learnt as the driver's before their voiceprint is relied on.
-ENROLMENT_S = 15.0
-#: An enrolment that has not had its speech by then is given up: whoever talks later may be anyone.
+#: Speech that is learnt as the driver's before their voiceprint is relied on. 15 s of talk, with its pauses, holds it.
+ENROLMENT_S = 8.0
+#: An enrolment that hears no speech for this long is given up: whoever talks later may be anyone.
 ENROLMENT_WAIT_S = 120.0
 #: The seconds of speech that the driver's voiceprint and any other remember. Older speech fades.
 DRIVER_MEMORY_S, MEMORY_S = 300.0, 30.0
@@ -35,6 +35,8 @@ class Thresholds:
     #: It is the driver's above the first, and someone else's below the second.
     driver: float = 0.0
     other: float = -1.5
+    #: Below this against the speech so far, it is left out of an enrolment.
+    stranger: float = -4.0
     #: The share that the utterance's whole voice has in that decision.
     pooled: float = 0.6
 
@@ -83,16 +85,18 @@ class Voices:
     def enrol(self, t: float, seconds: float) -> None:
         """Take the next `seconds` of speech for the driver's. Until they are heard, what was known stays."""
         self.state.last_id += 1
-        wanted_s = max(seconds, ENROLMENT_S)
-        self.state.enrolment = Enrolment(wanted_s, t + wanted_s + ENROLMENT_WAIT_S, self.state.last_id)
+        self.state.enrolment = Enrolment(max(seconds, ENROLMENT_S), t + ENROLMENT_WAIT_S, self.state.last_id)
 
     def whose(self, blank: Voice, t: float, heard: Voiceprint | None, seat: Literal["driver", "unknown"]) -> Voice:
         """`blank`, filled in. Only a final one is learnt from."""
         state, replace = self.state, msgspec.structs.replace
         if heard is None or self._log_ratio is None:
             return replace(blank, whose=seat)
-        if state.enrolment and t <= state.enrolment.until:
-            return self._enrolling(replace(blank, whose="driver"), state.enrolment, heard)
+        if (enrolment := state.enrolment) and t <= enrolment.until:
+            stranger = enrolment.heard and self._ratio(heard, enrolment.heard) < self._thresholds.stranger
+            if seat == "driver" or not stranger:
+                enrolment.until = t + ENROLMENT_WAIT_S
+                return self._enrolling(replace(blank, whose="driver"), enrolment, heard)
         if seat == "driver":
             if blank.final:
                 state.driver = heard.joined(state.driver, DRIVER_MEMORY_S)

@@ -4,93 +4,114 @@ import os
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from carmood.driver.profile import Profile
+from carmood.bundle import Bundle
+from carmood.driver.profile import Known, Profile
+from carmood.events import Gap, Reset
+from carmood.monitor import Monitor
+
+
+@pytest.fixture(scope="module")
+def known(bundle, speech):
+    monitor = Monitor(bundle)
+    monitor.push(speech[: 11 * 16000])
+    assert monitor.known.habit.weight
+    return monitor.known
+
+
+def opened(path, bundle):
+    profile = Profile(path, bundle)
+    profile.load()
+    return profile
+
+
+def heavier(known):
+    return replace(known, habit=replace(known.habit, weight=known.habit.weight + 1))
 
 
 @pytest.fixture
-def drive(toy_bundle, utterances):
-    def load_and_learn(path):
-        profile = Profile(path, toy_bundle)
-        baseline = profile.load()
-        for voice in utterances(20, anger=2):
-            baseline.learn(voice, 3.0)
-        return profile, baseline
-
-    return load_and_learn
-
-
-@pytest.fixture
-def stored(tmp_path, drive):
+def stored(tmp_path, bundle, known):
     path = tmp_path / "drivers" / "ada.json"
-    profile, baseline = drive(path)
-    profile.save(baseline)
+    opened(path, bundle).save(known)
     return path
 
 
-def test_a_profile_restores_the_baseline_and_is_its_owner_s_alone(stored, drive, toy_bundle, utterances):
-    profile, baseline = drive(stored)
-    profile.save(baseline)
-    voice = utterances(1)[0]
-    assert np.array_equal(Profile(stored, toy_bundle).load().correct(voice), baseline.correct(voice))
+def test_a_profile_restores_what_was_known_and_is_its_owner_s_alone(stored, bundle, known):
+    assert Profile(stored, bundle).load() == known
     assert stored.stat().st_mode & 0o777 == 0o600 and list(stored.parent.iterdir()) == [stored]
+
+
+def test_without_enrolment_or_place_no_voiceprint_is_stored(stored):
+    assert json.loads(stored.read_text()).keys() == {"format", "bundle", "habit"}
 
 
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        (lambda content: json.dumps(json.loads(content) | {"bundle": "other-1"}), "other-1"),
         (lambda content: '{"format": 2}', "format 2"),
         (lambda content: content[:30], "damaged"),
         (lambda content: "", "damaged"),
+        (lambda content: content[:-2] + ',"x":' + "[" * 100_000, "damaged"),
         (lambda content: json.dumps(json.loads(content) | {"habit": {"weight": 1, "mean": [1]}}), "damaged"),
     ],
 )
-def test_a_foreign_newer_or_damaged_profile_is_kept_but_not_used(stored, drive, toy_bundle, change, named):
+def test_a_newer_or_damaged_profile_is_kept_but_not_used(stored, bundle, known, change, named):
     stored.write_text(content := change(stored.read_text()))
-    assert Profile(stored, toy_bundle).load().first_habit.weight == 0
-    profile, baseline = drive(stored)
-    profile.save(baseline)
+    profile = Profile(stored, bundle)
+    assert profile.load() is None
+    profile.save(known)
     assert named in profile.problem and stored.read_text() == content
 
 
-def test_a_file_put_there_during_the_drive_is_not_overwritten(tmp_path, drive):
-    profile, baseline = drive(tmp_path / "ada.json")
+def test_after_an_upgrade_the_old_profile_stays_whole_and_a_new_one_grows_beside_it(stored, bundle, known):
+    content, newer = stored.read_bytes(), Bundle(replace(bundle.manifest, name="a/newer"), bundle.parts)
+    profile = Profile(stored, newer)
+    assert profile.load() == Known()
+    profile.save(heavier(known))
+    assert profile.problem is None and stored.read_bytes() == content and len(list(stored.parent.iterdir())) == 2
+    assert (Profile(stored, newer).load(), Profile(stored, bundle).load()) == (heavier(known), known)
+
+
+def test_a_file_put_there_during_the_drive_is_not_overwritten(tmp_path, bundle, known):
+    profile = opened(tmp_path / "ada.json", bundle)
     profile.path.write_text("notes")
-    profile.save(baseline)
+    profile.save(known)
     assert profile.path.read_text() == "notes"
 
 
-def test_a_reset_keeps_the_first_driver_and_stores_nothing_of_the_next(stored, drive, toy_bundle, utterances):
-    profile, baseline = drive(stored)
-    learnt = baseline.first_habit
+def finals(messages):
+    return np.array([list(each.probabilities.values()) for each in messages if getattr(each, "final", False)])
+
+
+def test_a_reset_keeps_the_first_driver_and_stores_nothing_of_the_next(bundle, known, speech):
+    monitor = Monitor(bundle, known=known)
     for _ in range(2):
-        baseline.reset()
-        for voice in utterances(20, sadness=2):
-            baseline.learn(voice, 3.0)
-    profile.save(baseline)
-    assert Profile(stored, toy_bundle).load().first_habit == learnt
+        monitor.handle(Reset())
+        monitor.push(speech[: 8 * 16000])
+    assert monitor.known == known
 
 
-def test_a_long_gap_returns_to_the_profile_as_a_restart_would(stored, drive, utterances):
-    _, baseline = drive(stored)
-    voice = utterances(1)[0]
-    before = baseline.correct(voice)
-    baseline.reset()
-    baseline.wake()
-    assert np.array_equal(baseline.correct(voice), before)
+@pytest.mark.parametrize("profiled", [True, False])
+def test_a_long_gap_begins_as_a_restart_would(bundle, known, speech, profiled):
+    talk, start = speech[: 5 * 16000], known if profiled else None
+    monitor = Monitor(bundle, known=start)
+    monitor.handle(Reset())
+    monitor.push(talk)
+    monitor.handle(Gap(200.0, "suspend"))
+    np.testing.assert_array_equal(finals(monitor.push(talk)), finals(Monitor(bundle, known=start).push(talk)))
+    assert not np.array_equal(*(finals(Monitor(bundle, known=each).push(talk)) for each in (known, None)))
 
 
-def test_a_write_that_fails_leaves_the_old_profile_and_is_tried_again(stored, drive, monkeypatch):
+def test_a_write_that_fails_leaves_the_old_profile_and_is_tried_again(stored, bundle, known, monkeypatch):
     def full_disk(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    content = stored.read_bytes()
-    profile, baseline = drive(stored)
+    content, profile = stored.read_bytes(), opened(stored, bundle)
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full_disk)
-        profile.save(baseline)
+        profile.save(heavier(known))
     assert "No space" in profile.problem and stored.read_bytes() == content
     assert list(stored.parent.iterdir()) == [stored]
-    profile.save(baseline)
+    profile.save(heavier(known))
     assert profile.problem is None and stored.read_bytes() != content

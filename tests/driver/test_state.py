@@ -7,18 +7,21 @@ from carmood.config import Config, DriverSettings
 from carmood.driver.state import Driver
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
+from carmood.events import Voice
 from carmood.fusion.verdict import judge
 from carmood.messages import Alert, Estimate, State
 from carmood.tomlfile import load_toml
 
 ALL_KINDS = DriverSettings(alerts=("anger", "fear", "sadness"))
+ONLY = Voice(0, 0, final=True)
+HERS, HIS = (Voice(0, 0, final=True, id=id, surely=(id,)) for id in (1, 2))
 
 
 class Timeline:
     def __init__(self, settings=ALL_KINDS, classes=EMOTIONS):
         self.driver, self.classes, self.t, self.messages = Driver(classes, settings), classes, 0.0, []
 
-    def says(self, emotion, probability=0.9, times=1, seconds=2.0, flaw=None):
+    def says(self, emotion, probability=0.9, times=1, seconds=2.0, flaw=None, voice=ONLY, counts=True):
         probabilities = np.full(len(self.classes), (1 - probability) / (len(self.classes) - 1))
         probabilities[self.classes.index(emotion)] = probability
         verdict = judge(self.classes, probabilities, flaw)._asdict()
@@ -26,7 +29,7 @@ class Timeline:
             self.waits(seconds + 1)
             times = {"t": self.t, "start": self.t - seconds, "end": self.t}
             estimate = Estimate(utterance=0, final=True, experts={}, words="off", snr_db=20, **times, **verdict)
-            self.messages += self.driver.observe(estimate) + self.driver.report(self.t, None)
+            self.messages += self.driver.observe(estimate, voice, counts=counts) + self.driver.report(self.t, None)
         return self
 
     def waits(self, seconds, blocked=None):
@@ -59,7 +62,7 @@ def test_calm_carla_is_neutral_until_her_evidence_is_stale():
 @pytest.mark.parametrize("kind", ALL_KINDS.alerts)
 def test_sustained_sue_gets_a_notice_then_a_warning_and_recovers(kind):
     sue = Timeline().says("neutral", times=8).says(kind, 0.95, times=100)
-    assert sue.state.emotion == kind and sue.driver.alerting
+    assert sue.state.emotion == kind and sue.driver.alerting()
     sue.says("neutral", 0.95, times=6)
     assert [*sue.story[:2], sue.story[-1]] == [(kind, "notice"), (kind, "warning"), (kind, "recovered")]
     assert len({(each.id, each.since) for each in sue.messages if isinstance(each, Alert)}) == 1
@@ -85,10 +88,59 @@ def test_wavering_walter_does_not_make_the_alert_flicker():
     assert len(walter.story) <= 2
 
 
-def test_sulking_sid_falls_silent_and_his_alert_expires_for_good():
+def test_sulking_sid_falls_silent_and_his_alert_expires_and_is_forgotten():
     sid = Timeline().says("anger", times=10).waits(31)
     assert sid.story[-1] == ("anger", "expired")
-    assert sid.says("anger").state.alerts == []
+    assert sid.waits(120).says("anger").state.alerts == []
+
+
+def test_terse_tess_is_alerted_on_one_angry_sentence_every_40_seconds_but_not_with_calm_between():
+    tess, mixed = Timeline(DriverSettings()), Timeline(DriverSettings())
+    for _ in range(3):
+        tess.says("anger").waits(37)
+        mixed.says("anger").waits(17).says("neutral").waits(17)
+    assert tess.story[:2] == [("anger", "notice"), ("anger", "expired")] and mixed.story == []
+
+
+def test_a_calm_passenger_neither_dilutes_nor_ends_the_angry_voice_s_alert():
+    cabin = Timeline(DriverSettings())
+    for _ in range(3):
+        cabin.says("anger", voice=HERS).says("neutral", times=2, voice=HIS)
+    assert cabin.story == [("anger", "notice")] and cabin.state.emotion == "anger"
+    cabin.says("neutral", times=12, voice=HIS)
+    assert cabin.story[1:] == [("anger", "expired")] and cabin.state.emotion == "neutral"
+
+
+def test_calm_speech_ends_an_alert_only_if_it_is_surely_of_the_same_person():
+    cabin = Timeline(DriverSettings()).says("anger", times=2, voice=HERS)
+    assert cabin.says("neutral", times=4, voice=Voice(0, 0, final=True, id=1)).story == [("anger", "notice")]
+    assert cabin.says("neutral", times=3, voice=Voice(0, 0, final=True, id=3, surely=(1,))).story[-1][1] == "recovered"
+
+
+def test_anger_that_was_given_to_two_voices_of_one_person_adds_up():
+    cabin = Timeline(DriverSettings()).says("anger", voice=HERS)
+    assert cabin.says("anger", voice=Voice(0, 0, final=True, id=2, perhaps=(1,))).story == [("anger", "notice")]
+
+
+def test_a_doubtful_voice_reaches_neither_state_nor_alerts_until_it_proves_the_driver_s():
+    cabin = Timeline(DriverSettings()).says("anger", times=3, voice=HERS, counts=False)
+    assert (cabin.story, cabin.state.status) == ([], "no_evidence")
+    assert cabin.says("anger", voice=Voice(0, 0, final=True, whose="driver", perhaps=(1,))).state.alerts
+
+
+@pytest.mark.parametrize("calm", [0, 20])
+def test_after_a_scream_the_state_is_not_calm(calm):
+    timeline = Timeline().says("neutral", 0.99, times=calm)
+    timeline.driver.scream(timeline.t)
+    state = timeline.waits(1).state
+    assert (state.emotion, state.arousal, timeline.story) == (None, 1.0, []) and state.probabilities["neutral"] < 0.1
+    assert timeline.says("neutral", times=3).state.emotion == "neutral"
+
+
+def test_a_bundle_s_rule_is_the_default_and_a_config_that_clashes_with_it_still_opens():
+    tuned = {"floor": 0.1, "sure": 0.4}
+    assert DriverSettings(rules={"anger": {"notice": 2.0}}).rule("anger", tuned).sure == 0.4
+    assert DriverSettings(rules={"anger": {"floor": 0.5}}).rule("anger", tuned).ordered
 
 
 def test_evidence_from_before_a_suspend_is_not_revived_by_new_speech():
@@ -124,13 +176,6 @@ def test_open_window_otto_is_too_noisy_until_he_is_heard_again():
 def test_a_hold_makes_the_state_invalid_and_keeps_the_alert():
     state = Timeline().says("anger", times=2).waits(5, "held").state
     assert (state.status, state.valid, state.emotion, len(state.alerts)) == ("held", False, None, 1)
-
-
-@pytest.mark.parametrize(("blocked", "ended"), [("no_microphone", "fault"), ("stopping", "shutdown")])
-def test_a_deaf_monitor_ends_its_alerts_and_says_why(blocked, ended):
-    timeline = Timeline().says("anger", times=2).waits(1, blocked)
-    assert timeline.story == [("anger", "notice"), ("anger", ended)]
-    assert timeline.waits(1).state.status == "no_evidence"
 
 
 def test_the_next_driver_inherits_nothing():

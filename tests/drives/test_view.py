@@ -68,10 +68,8 @@ def test_the_demo_draws_a_live_view_and_ctrl_c_restores_the_terminal():
 
 
 def test_long_work_gets_a_bar_on_a_terminal():
-    script = (
-        "import time, carmood.plumbing.progress as p\n"
+    script = "import time, carmood.plumbing.progress as p\n"
     script += "for _ in p.track(range(4), 'Counting [sheep]'): time.sleep(0.2)"
-    )
     status, screen = on_a_terminal(["-c", script])
     assert status == 0 and "Counting [sheep]" in screen and "/4" in screen
 

@@ -1,0 +1,36 @@
+"""`carmood enrol`: learn the driver's voice and usual tone."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from carmood.cli.options import add_analysis_options, read_config
+from carmood.events import Enrol
+from carmood.plumbing.display import printable
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="*", type=Path, metavar="FILE", help="the driver's calm talk (default: use the microphone)")
+    add("--profile", type=Path, metavar="FILE", help="where to keep the voice (default: the config's profile)")
+    add("--device", metavar="NAME", help="a microphone from `carmood devices` (default: the system's)")
+    add_analysis_options(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from carmood.drives.enrol import enrol, enrol_live, read_talk
+    from carmood.drives.player import find_drives
+
+    config = read_config(arguments)
+    if arguments.files:
+        paths = [drive.path for drive in find_drives(arguments.files)]
+        seconds = enrol(config, read_talk(paths, config.audio, None))
+    else:
+        from carmood.sources.microphone import Microphone
+
+        seconds = Enrol().seconds
+        with Microphone(config.audio) as microphone:
+            print(f"Talk calmly, alone, until {seconds:g} s of speech have been heard.", flush=True)
+            for heard_s in enrol_live(config, microphone):
+                print(f"{heard_s:.0f} s", flush=True)
+    profile = printable(config.driver.profile)
+    print(f"Learnt the driver's voice from {seconds:.0f} s of speech. Use it with --profile {profile}")
