@@ -16,6 +16,14 @@ def rms(samples: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(samples)))) + 1e-12
 
 
+def excerpt(rng: Generator, sound: np.ndarray, length: int) -> np.ndarray:
+    """From a random place on, looped, at unit RMS unless it is a quiet passage."""
+    start = rng.integers(len(sound))
+    piece = sound[start : start + length]
+    piece = np.concatenate((piece, np.resize(sound, length - len(piece))))
+    return piece / max(rms(piece), 0.3 * rms(sound[::16]))
+
+
 def response(length: int, decibels: np.ndarray) -> np.ndarray:
     """The gain at each bin of a real FFT of `length`, from gains in dB spread evenly over the octaves."""
     octaves = np.log2(np.maximum(fft.rfftfreq(length, 1 / RATE), 1))
@@ -35,13 +43,13 @@ def _hiss(rng: Generator, length: int, corner: float, slope: float) -> np.ndarra
     return coloured(rng.standard_normal(length), decibels)
 
 
-def _wander(rng: Generator, length: int, per_second: float) -> np.ndarray:
+def wander(rng: Generator, length: int, per_second: float) -> np.ndarray:
     """A slow random curve of about unit size."""
     knots = rng.standard_normal(int(length / RATE * per_second) + 2)
     return np.interp(np.linspace(0, len(knots) - 1, length), np.arange(len(knots)), knots)
 
 
-def _harmonics(hertz: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+def harmonics(hertz: np.ndarray, strengths: np.ndarray) -> np.ndarray:
     phase = (2 * np.pi * np.cumsum(hertz) / RATE).astype(np.float32)
     audible = strengths[: max(1, int(RATE / 2 / hertz.max()))].astype(np.float32)
     return audible @ np.sin(np.arange(1, len(audible) + 1, dtype=np.float32)[:, None] * phase)
@@ -49,22 +57,22 @@ def _harmonics(hertz: np.ndarray, strengths: np.ndarray) -> np.ndarray:
 
 def road(rng: Generator, length: int) -> np.ndarray:
     rumble = _hiss(rng, length, 2 ** rng.uniform(5, 8.3), rng.uniform(5, 14))
-    return rumble * np.exp(rng.uniform(0, 0.2) * _wander(rng, length, 1))
+    return rumble * np.exp(rng.uniform(0, 0.2) * wander(rng, length, 1))
 
 
 def engine(rng: Generator, length: int) -> np.ndarray:
-    firing = rng.uniform(20, 110) * np.exp(rng.uniform(0, 0.2) * _wander(rng, length, 0.4))
-    tone = _harmonics(firing, rng.lognormal(0, 0.8, 16) / np.arange(1, 17) ** rng.uniform(0.7, 2))
+    firing = rng.uniform(20, 110) * np.exp(rng.uniform(0, 0.2) * wander(rng, length, 0.4))
+    tone = harmonics(firing, rng.lognormal(0, 0.8, 16) / np.arange(1, 17) ** rng.uniform(0.7, 2))
     return tone / rms(tone) * rng.uniform(0.3, 1.5) + road(rng, length)
 
 
 def wind(rng: Generator, length: int) -> np.ndarray:
-    gusts = _hiss(rng, length, rng.uniform(100, 900), rng.uniform(4, 12)) * np.exp(0.5 * _wander(rng, length, 2))
+    gusts = _hiss(rng, length, rng.uniform(100, 900), rng.uniform(4, 12)) * np.exp(0.5 * wander(rng, length, 2))
     return gusts * rng.uniform(0.2, 1) + road(rng, length)
 
 
 def fan(rng: Generator, length: int) -> np.ndarray:
-    whine = _harmonics(np.full(length, rng.uniform(150, 1500)), rng.uniform(0, 0.2, 4))
+    whine = harmonics(np.full(length, rng.uniform(150, 1500)), rng.uniform(0, 0.2, 4))
     return (_hiss(rng, length, rng.uniform(300, 3000), rng.uniform(2, 8)) + whine) * rng.uniform(0.1, 1) + road(
         rng, length
     )
@@ -86,12 +94,12 @@ def wipers(rng: Generator, length: int) -> np.ndarray:
     for start in rng.integers(period, size=rng.integers(3, 8)):
         lasting = rng.uniform(0.05, 0.4)
         pitch = 2 ** rng.uniform(5.5, 7.5) * (1 + rng.uniform(-0.1, 0.5) * np.exp(-time / 0.06))
-        groan = _harmonics(pitch, rng.lognormal(0, 0.8, 24)) * rng.choice([0, 0.3, 1]) + rng.standard_normal(period)
+        groan = harmonics(pitch, rng.lognormal(0, 0.8, 24)) * rng.choice([0, 0.3, 1]) + rng.standard_normal(period)
         muffle = -rng.uniform(8, 24) * np.maximum(np.linspace(0, 8, 40) - rng.uniform(2, 5), 0) + rng.normal(0, 3, 40)
         swell = np.interp(time, [0, lasting * rng.uniform(0.03, 0.8), lasting], [0, 1, 0])
         cycle[start : start + period] += coloured(groan, muffle) * swell * rng.lognormal(0, 0.7)
     cycle = cycle[:period] + cycle[period:]
-    swish = _hiss(rng, length, rng.uniform(100, 600), rng.uniform(3, 9)) * np.exp(0.4 * _wander(rng, length, 6))
+    swish = _hiss(rng, length, rng.uniform(100, 600), rng.uniform(3, 9)) * np.exp(0.4 * wander(rng, length, 6))
     return np.resize(cycle / rms(cycle), length) + swish * rng.uniform(0.1, 1) + road(rng, length) * rng.random() / 2
 
 
@@ -102,8 +110,8 @@ def rattle(rng: Generator, length: int) -> np.ndarray:
     parts = np.zeros(length)
     for _ in range(rng.integers(2, 6)):
         resonances = rng.normal(0, rng.uniform(2, 8), 64) - rng.uniform(3, 12) * abs(octaves - rng.uniform(1, 5))
-        swell = np.maximum(_wander(rng, period, rng.uniform(3, 12)), 0) ** 2
-        grain = np.exp(rng.uniform(0, 0.7) * _wander(rng, length, 50))
+        swell = np.maximum(wander(rng, period, rng.uniform(3, 12)), 0) ** 2
+        grain = np.exp(rng.uniform(0, 0.7) * wander(rng, length, 50))
         parts += coloured(rng.standard_normal(length), resonances) * np.resize(swell, length) * grain
     return parts / rms(parts) + road(rng, length) * rng.uniform(0.05, 0.7)
 
@@ -114,8 +122,8 @@ def sneeze(rng: Generator, length: int) -> np.ndarray:
     sound = np.zeros(length + 2 * RATE)
 
     def puff(hiss: float, voice: float, rise_s: float, fall_s: float, glide: float) -> np.ndarray:
-        pitch = rng.uniform(150, 600) * np.exp(glide * np.minimum(time, 0.4) + 0.03 * _wander(rng, RATE, 60))
-        tone = coloured(_harmonics(pitch, 1 / np.arange(1, 13) ** 1.5), rng.normal(0, 5, 20))
+        pitch = rng.uniform(150, 600) * np.exp(glide * np.minimum(time, 0.4) + 0.03 * wander(rng, RATE, 60))
+        tone = coloured(harmonics(pitch, 1 / np.arange(1, 13) ** 1.5), rng.normal(0, 5, 20))
         breath = coloured(
             rng.standard_normal(RATE), rng.normal(0, 5, 32) - 3 * abs(np.arange(32) - rng.uniform(18, 29))
         )
@@ -144,9 +152,7 @@ def music(rng: Generator, length: int) -> np.ndarray:
             bend = vibrato * np.sin(2 * np.pi * 5.5 * time) - scoop * np.exp(-time / 0.03)
             hertz = 440 * 2 ** ((note + rng.integers(-7, 8) - 69) / 12) * (1 + bend)
             envelope = np.minimum(np.minimum(time / attack, (time[-1] - time) / 0.03), 1) * np.exp(-decay * time)
-            line[start : start + len(time)] += (
-                _harmonics(hertz, strengths) * envelope * rng.choice([0.01, 0.6, 1, 1, 1])
-            )
+            line[start : start + len(time)] += harmonics(hertz, strengths) * envelope * rng.choice([0.01, 0.6, 1, 1, 1])
             start += int(len(time) * rng.uniform(0.7, 1.1))
         mix += coloured(line[:length], np.cumsum(rng.normal(0, 5, 14))) * rng.uniform(0.3, 1)
     return mix + knocks(rng, length) * rng.choice([0, 0, 0.5])
@@ -168,7 +174,7 @@ def chime(rng: Generator, length: int) -> np.ndarray:
     time = np.arange(length) / RATE
     hertz = 2 ** rng.uniform(7, 11) * (1 + rng.choice([0, 0, 0.3]) * np.sin(2 * np.pi * time * rng.uniform(0.2, 4)))
     gate = np.sin(2 * np.pi * time * rng.uniform(0.3, 4)) > rng.uniform(-1.2, 0.7)
-    return _harmonics(hertz, rng.uniform(0.2, 1, 16) / np.arange(1, 17) ** rng.uniform(0, 4)) * gate
+    return harmonics(hertz, rng.uniform(0.2, 1, 16) / np.arange(1, 17) ** rng.uniform(0, 4)) * gate
 
 
 Synthesiser = Callable[[Generator, int], np.ndarray]

@@ -1,51 +1,43 @@
-"""Fits the speech detector on synthetic scenes: real speech and other sounds, put into a random cabin."""
-
-from collections.abc import Sequence
+"""Fits the detector on synthetic scenes. It opens on speech, screams and laughter, and not on noise or music."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from carmood.bundle import Part
-from carmood.corpora.augment import Cabin, microphone, room, speech_frames, stretched
-from carmood.corpora.noise import Generator, rms
+from carmood.corpora.noise import Generator
 from carmood.plumbing.progress import track
-from carmood.sound import HOP, RATE
+from carmood.sound import RATE
 from carmood.sound.detector import INPUTS, STEP, STEP_FRAMES, detector_inputs, new_trackers
 from carmood.sound.frames import Framer
+from carmood.training.sounds.material import Material
+from carmood.training.sounds.scenes import NOBODY, scene
+from carmood.voice.sounds import KINDS, Kind
 
-SCENE = 250 * STEP
+STEPS = 200
 WIDTH = 64
 BATCH = 64
 #: The network answers this many steps late, which lets it hear a little of what follows.
 DELAY = 2
+VOICES: dict[Kind, float] = {"speech": 0.78, "scream": 0.14, "laughter": 0.08}
+#: What plays behind a voice, and with no voice.
+BEHIND = {"nothing": 0.62, "passing": 0.13, "music": 0.08, "song": 0.17}
+ALONE = {"nothing": 0.15, "passing": 0.58, "music": 0.07, "song": 0.2}
+#: A song that opens the detector is still set aside later, while a driver who is shut out is lost.
+SONG_WEIGHT = 0.4
 
 
-def scene(rng: Generator, clips: Sequence[np.ndarray], cabin: Cabin) -> tuple[np.ndarray, np.ndarray]:
-    """Five seconds as the detector's inputs (steps, INPUTS), and whether each step is speech."""
-    sound = np.zeros(SCENE, np.float32)
-    speech = np.zeros(SCENE // HOP, bool)
-    talk = rng.random() < 0.65
-    frame = int(rng.choice([0, int(rng.integers(200))]))
-    while talk and frame < len(speech) - 30:
-        clip = clips[int(rng.integers(len(clips)))]
-        clip = clip[rng.integers(max(1, len(clip) - SCENE)) :][:SCENE]
-        clip = stretched(clip, rng.uniform(0.88, 1.14))
-        truth = speech_frames(clip)
-        # Some recordings begin in the middle of a word.
-        skipped = int(truth.argmax()) if frame == 0 and rng.random() < 0.3 else 0
-        truth = truth[skipped:][: len(speech) - frame]
-        gain = 10 ** rng.uniform(-0.25, 0.25) / rms(clip)
-        sound[frame * HOP :][: len(truth) * HOP] = clip[skipped * HOP :][: len(truth) * HOP] * gain
-        speech[frame : frame + len(truth)] = truth
-        frame += len(truth) + int(rng.integers(150))
-    if rng.random() < (0.15 if talk else 0.85):
-        start = rng.choice([0, int(rng.integers(SCENE // 2))])
-        sound[start:] += cabin.passing(rng, SCENE - start) * (10 ** (-rng.uniform(5, 25) / 20) if talk else 1)
-    snr_db = rng.uniform(-7, 20) if rng.random() < 0.7 else rng.uniform(20, 70)
-    sound = room(rng, sound) + cabin.steady(rng, SCENE) * 10 ** (-snr_db / 20)
-    inputs, _ = detector_inputs(Framer()(microphone(rng, sound)).mel, new_trackers())
-    return inputs, np.r_[np.zeros(DELAY, bool), speech[::STEP_FRAMES][:-DELAY]]
+def _example(rng: Generator, material: Material) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Up to STEPS of inputs (steps, INPUTS), whether each step is a voice, and how much it counts."""
+    voices, behind = (VOICES, BEHIND) if rng.random() < 0.68 else ({}, ALONE)
+    made = scene(rng, material, STEPS * STEP_FRAMES, voices, rng.choice(list(behind), p=list(behind.values())))
+    inputs, ages = detector_inputs(Framer()(made.samples).mel, new_trackers())
+    kinds = np.r_[np.full(DELAY, NOBODY), made.voices[::STEP_FRAMES][:-DELAY]]
+    weights = np.where(kinds == NOBODY, SONG_WEIGHT if made.song else 1, 1 + (kinds == KINDS.index("scream")))
+    # The detector passes over digital silence and starts afresh after it, so a gated scene gives one such stretch.
+    stretches = np.cumsum(ages == 1)
+    kept = (ages > 0) & (stretches == stretches[rng.integers(STEPS)])
+    return inputs[kept], kinds[kept] != NOBODY, weights[kept]
 
 
 class _Network(nn.Module):
@@ -59,15 +51,15 @@ class _Network(nn.Module):
         return self.output(self.memory(self.front(inputs).relu())[0])[..., 0]
 
 
-def fit_detector(clips: Sequence[np.ndarray], cabin: Cabin, *, hours: float, epochs: int, seed: int) -> Part:
-    """`clips` are clean speech."""
+def fit_detector(material: Material, *, hours: float, epochs: int, seed: int) -> Part:
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    count = max(BATCH, int(hours * 3600 * RATE / SCENE))
-    inputs = torch.empty(count, SCENE // STEP, INPUTS, dtype=torch.float16)
-    truth = torch.empty(count, SCENE // STEP)
+    count = max(BATCH, int(hours * 3600 * RATE / STEP / STEPS))
+    inputs = torch.zeros(count, STEPS, INPUTS, dtype=torch.float16)
+    truth, weights = torch.zeros(2, count, STEPS)
     for index in track(range(count), "detector: making scenes"):
-        inputs[index], truth[index] = map(torch.from_numpy, scene(rng, clips, cabin))
+        for rows, values in zip((inputs, truth, weights), _example(rng, material), strict=True):
+            rows[index, : len(values)] = torch.from_numpy(values)
 
     network = _Network()
     batches = [batch for _ in range(epochs) for batch in torch.randperm(count)[: count // BATCH * BATCH].split(BATCH)]
@@ -75,7 +67,8 @@ def fit_detector(clips: Sequence[np.ndarray], cabin: Cabin, *, hours: float, epo
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=len(batches), pct_start=0.1)
     for batch in track(batches, "detector: fitting"):
         optimiser.zero_grad()
-        nn.functional.binary_cross_entropy_with_logits(network(inputs[batch].float()), truth[batch]).backward()
+        logits = network(inputs[batch].float())
+        nn.functional.binary_cross_entropy_with_logits(logits, truth[batch], weights[batch]).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         schedule.step()
