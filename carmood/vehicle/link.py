@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 import can
+from can.interfaces.slcan import slcanBus
 
 from carmood.errors import CarmoodError
 from carmood.vehicle.settings import CanSettings
@@ -93,9 +94,7 @@ class Link:
         while not self._closing.is_set():
             try:
                 self._bus = self._bus or self._open()
-                frame = self._bus.recv(WAIT_S)
-            except (ValueError, IndexError):
-                continue  # A serial adapter's line was garbled.
+                frame = _receive(self._bus)
             except (can.CanError, OSError, CarmoodError) as error:
                 self._receiving.note(error)
                 self._close()
@@ -104,3 +103,13 @@ class Link:
                 self._receiving.note(None)
                 if frame:
                     self._take(frame)
+
+
+def _receive(bus: can.BusABC) -> can.Message | None:
+    try:
+        return bus.recv(WAIT_S)
+    except (ValueError, IndexError):
+        # A serial adapter's line was garbled. slcan keeps one that is no UTF-8, and would fail on it for ever.
+        if isinstance(bus, slcanBus):
+            bus.flush()
+        return None

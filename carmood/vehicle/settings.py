@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from carmood.tomlfile import Settings
 
@@ -50,7 +50,7 @@ class CanSettings(Settings, frozen=True):
     #: One of python-can's interfaces, its channel, and any other arguments that it takes.
     interface: str = "socketcan"
     channel: str | int = "can0"
-    options: dict[str, str | int | float | bool] = {}
+    options: dict[str, str | int | float | bool] = field(default_factory=dict)
     #: The vehicle's DBC. Names that it lacks are looked up in the shipped one.
     dbc: Path | None = None
     #: Where the monitor publishes, and this client's CURVE key if it needs one.
@@ -58,5 +58,5 @@ class CanSettings(Settings, frozen=True):
     key: Path | None = None
     #: By message name. By default `CarmoodState` is sent.
     send: dict[str, Sending] | None = None
-    hold: dict[Annotated[str, Meta(max_length=100)], HoldTrigger] = {}
-    reset: dict[str, Trigger] = {}
+    hold: dict[Annotated[str, Meta(max_length=100)], HoldTrigger] = field(default_factory=dict)
+    reset: dict[str, Trigger] = field(default_factory=dict)

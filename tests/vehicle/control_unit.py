@@ -4,6 +4,7 @@ It shares no code with the bridge. It prints the terminal's name, and then each 
 A line of JSON on its input, with a message's name and signals, is sent every 50 ms until the next line, or `null`.
 """
 
+import itertools
 import json
 import os
 import select
@@ -34,6 +35,8 @@ def main():
     os.set_blocking(wire, False)
     print(os.ttyname(far_end), flush=True)
     heard, cyclic, due = b"", b"", 0.0
+    # Real adapters garble a line now and then.
+    garbage = itertools.cycle([b"t1\xff\r", b"tZZZ\r", b"", b""])
     while True:
         ready = select.select([wire, 0], [], [], 0.05)[0]
         if 0 in ready:
@@ -50,8 +53,7 @@ def main():
                 signals = database.decode_message(int(line[1:4], 16), data)
                 print(json.dumps(signals | {"intact": data[0] == crc(data[1:])}, default=str), flush=True)
         if cyclic and time.monotonic() > due and select.select([], [wire], [], 0)[1]:
-            # Real adapters garble a line now and then.
-            os.write(wire, b"t1\xff\rtZZZ\r" + cyclic)
+            os.write(wire, next(garbage) + cyclic)
             due = time.monotonic() + 0.04
 
 

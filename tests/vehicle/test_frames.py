@@ -31,7 +31,9 @@ SHIPPED_MESSAGE = cantools.database.load_file(SHIPPED).get_message_by_name("Carm
 
 def sent(state):
     signals = SHIPPED_MESSAGE.decode(SHIPPED_ENCODER(read_state(state)).data)
-    return {name: getattr(value, "name", value) for name, value in signals.items() if name not in ("Counter", "Checksum")}
+    return {
+        name: getattr(value, "name", value) for name, value in signals.items() if name not in ("Counter", "Checksum")
+    }
 
 
 @pytest.mark.parametrize("state", [None, replace(LIVE, source="replay"), replace(LIVE, status="stopping", valid=False)])
