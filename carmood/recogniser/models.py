@@ -12,6 +12,7 @@ from platformdirs import user_data_path
 
 from carmood.errors import CarmoodError
 from carmood.plumbing.progress import progress
+from carmood.plumbing.storage import replacing_folder
 
 #: The small models, both under Apache-2.0.
 MODELS = {"en": "vosk-model-small-en-us-0.15", "de": "vosk-model-small-de-0.15"}
@@ -98,22 +99,15 @@ def fetch_model(language: str) -> Path:
     name, folder = MODELS[language], models_folder()
     url = f"{(os.environ.get('CARMOOD_VOSK_URL') or SITE).rstrip('/')}/{name}.zip"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".fetch-") as temporary:
-            archive = Path(temporary, "model.zip")
+        with replacing_folder(folder / name) as new:
+            archive = new.with_name("model.zip")
             _download(url, archive)
             if hashlib.sha256(archive.read_bytes()).hexdigest() != CHECKSUMS[language]:
                 raise CarmoodError(f"{url} does not have the checksum of Vosk's model; try again, or {_OTHER_WAY}")
-            shutil.unpack_archive(archive, temporary)
-            # Whole on the disk before it is in place, since a car may lose power at any time.
-            for file in filter(Path.is_file, Path(temporary, name).rglob("*")):
-                with file.open("rb") as written:
-                    os.fsync(written.fileno())
-            Path(temporary, name).rename(folder / name)
+            shutil.unpack_archive(archive, new.parent)
+            new.with_name(name).replace(new)
     except OSError as error:
-        # Another fetch may have finished first.
-        if not find_model(language):
-            raise CarmoodError(f"cannot store the model in {folder}: {error.strerror}") from error
+        raise CarmoodError(f"cannot store the model in {folder}: {error.strerror}") from error
     return folder / name
 
 
