@@ -13,7 +13,8 @@ import soundfile
 from carmood.errors import CarmoodError
 from carmood.sound import RATE
 from carmood.sources.convert import Converter
-from carmood.sources.wav import Block, is_wav, raw_blocks, wav_blocks
+from carmood.sources.decoders import Block, Damaged, ffmpeg_blocks, ogg_blocks
+from carmood.sources.wav import is_wav, raw_blocks, wav_blocks
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,6 @@ STDIN = Path("-")
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4a", ".mov", ".aac", ".ts", ".mkv", ".webm", ".avi", ".3gp"})
 #: What counts as audio when a folder is searched. A file that is named outright may have any suffix.
 AUDIO_SUFFIXES = VIDEO_SUFFIXES | {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64", ".rf64"}
-_BLOCK_FRAMES = 32768
 
 
 class RawFormat(NamedTuple):
@@ -40,20 +40,22 @@ def read_blocks(
     """
     path = Path(path)
     name = "standard input" if path == STDIN else path
-    converter, form, frames = None, (RATE, 1), 0
+    converter, form, seconds = None, (RATE, 1), 0.0
     try:
         with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as stream:
             for rate, block in _decode(path, stream, raw):
                 if converter is None or form != (rate, block.shape[1]):
+                    if converter and len(rest := converter.flush()):
+                        yield rest
                     form = rate, block.shape[1]
                     converter = Converter(*form, channel, mix=mix)
-                frames += len(block)
+                seconds += len(block) / rate
                 if len(samples := converter(block)):
                     yield samples
-    except _CutShort as error:
-        if not frames:
-            raise CarmoodError(f"{name}: it is damaged, and no audio can be read from it ({error})") from error
-        log.warning("%s is cut off or damaged after %.1f s; using the audio up to there", name, frames / form[0])
+    except Damaged as error:
+        if not seconds:
+            raise CarmoodError(f"{name}: it is damaged, or not audio that carmood reads ({error})") from error
+        log.warning("%s is cut off or damaged; using the %.1f s that can be read", name, seconds)
     except OSError as error:
         raise CarmoodError(f"{name}: {error.strerror}") from error
     except soundfile.LibsndfileError as error:
@@ -77,18 +79,8 @@ def stated_seconds(path: Path) -> float | None:
         return None
 
 
-class _CutShort(Exception):
-    """The decoder failed part of the way through."""
-
-
-class _ForwardOnly(soundfile.SoundFile):
-    """soundfile seeks after every read of a seekable file, which resets the MP3 decoder and fails in cut-off files."""
-
-    def seekable(self) -> bool:
-        return False
-
-
 def _decode(path: Path, stream: io.BufferedReader, raw: RawFormat | None) -> Iterator[Block]:
+    """The car has no FFmpeg, so WAV and Ogg do without it."""
     if stream.isatty():
         raise CarmoodError("it is a terminal; pipe audio in, or name a file")
     head = stream.read(12)
@@ -96,40 +88,12 @@ def _decode(path: Path, stream: io.BufferedReader, raw: RawFormat | None) -> Ite
         raise CarmoodError("it is empty")
     if is_wav(head):
         return wav_blocks(stream, head)
-    in_container = head[4:8] == b"ftyp" or path.suffix.lower() in VIDEO_SUFFIXES
     if path != STDIN and stream.seekable():
-        return _container_blocks(path) if in_container else _soundfile_blocks(path)
-    if in_container or head.startswith((b"OggS", b"fLaC", b"ID3", b"\x89MCAP")):
+        if path.suffix.lower() in (".raw", ".pcm"):
+            raise CarmoodError("raw PCM has no header; give it on standard input, with --raw-rate and --raw-channels")
+        return ogg_blocks(stream) if head.startswith(b"OggS") else ffmpeg_blocks(path)
+    if head[4:8] == b"ftyp" or head.startswith((b"OggS", b"fLaC", b"ID3", b"\x89MCAP", b"\x1aE\xdf\xa3")):
         raise CarmoodError("a pipe may hold WAV or raw PCM only; name the file instead")
     if raw is None:
         log.info("no WAV header: taking the input as 16-bit PCM, mono at 16 kHz (--raw-rate, --raw-channels)")
     return raw_blocks(stream, head, *(raw or RawFormat()))
-
-
-def _soundfile_blocks(path: Path) -> Iterator[Block]:
-    if path.suffix.lower() in (".raw", ".pcm"):
-        raise CarmoodError("raw PCM has no header; give it on standard input, with --raw-rate and --raw-channels")
-    with _ForwardOnly(os.fsencode(path)) as file:
-        try:
-            while len(block := file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
-                yield file.samplerate, block
-        except soundfile.LibsndfileError as error:
-            raise _CutShort(error.error_string) from error
-
-
-def _container_blocks(path: Path) -> Iterator[Block]:
-    """The first audio track of a dash-cam video or the like."""
-    try:
-        import av
-    except ImportError as error:
-        raise CarmoodError("MP4, M4A and other video formats need an extra: pip install '.[video]'") from error
-    try:
-        # FFmpeg follows playlists whatever their suffix; the list keeps it off the network.
-        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace") as video:
-            if not video.streams.audio:
-                raise CarmoodError("it has no audio track")
-            for frame in video.decode(audio=0):
-                samples = frame.to_ndarray()
-                yield frame.sample_rate, samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
-    except av.FFmpegError as error:
-        raise _CutShort(error.strerror) from error

@@ -5,17 +5,18 @@ import re
 import struct
 from collections.abc import Iterator
 
-import numpy as np
-import soundfile
-
 from carmood.errors import CarmoodError
+from carmood.sources.decoders import Block, soundfile_blocks
 
 _READ_BYTES = 1 << 18
 _CHUNK_NAME = re.compile(rb"\0?[A-Za-z_][\w ]{3}")
 _APPENDED_TAG = re.compile(rb"\0?(ID3[\2-\4]\0|TAG)")
 
-#: A sample rate, and (frames, channels) samples.
-Block = tuple[int, np.ndarray]
+MAX_CODED_BYTES = 512 << 20
+#: (the format's tag, bytes in a sample) -> libsndfile's name for it.
+_PLAIN = {(1, 1): "PCM_U8", (1, 2): "PCM_16", (1, 3): "PCM_24", (1, 4): "PCM_32"}
+_PLAIN |= {(3, 4): "FLOAT", (3, 8): "DOUBLE", (6, 1): "ALAW", (7, 1): "ULAW"}
+_EXTENSIBLE = 0xFFFE
 
 
 def is_wav(head: bytes) -> bool:
@@ -25,13 +26,20 @@ def is_wav(head: bytes) -> bool:
 def wav_blocks(stream: io.BufferedReader, head: bytes) -> Iterator[Block]:
     """The samples of a WAV stream whose first 12 bytes, `head`, have been read."""
     layout, size, more_chunks = _read_header(stream, head)
-    return _decode(layout, _read_data(stream, size, more_chunks))
+    tag, channels, rate, _, frame_bytes = struct.unpack_from("<HHIIH", layout)
+    if tag == _EXTENSIBLE:
+        tag = int.from_bytes(layout[24:26], "little")
+    if not (channels and frame_bytes and 0 < rate < 1 << 31):
+        raise CarmoodError("its WAV header is damaged")
+    pieces = _read_data(stream, size, more_chunks)
+    if encoding := _PLAIN.get((tag, frame_bytes // channels if frame_bytes % channels == 0 else 0)):
+        return _plain_blocks(pieces, rate, channels, encoding, frame_bytes)
+    return _coded_blocks(pieces, layout)
 
 
 def raw_blocks(stream: io.BufferedReader, head: bytes, rate: int, channels: int) -> Iterator[Block]:
     """The samples of a stream of 16-bit little-endian PCM that began with `head`."""
-    layout = struct.pack("<HHIIHH", 1, channels, rate, 2 * channels * rate, 2 * channels, 16)
-    return _decode(layout, _read_rest(stream, head))
+    return _plain_blocks(_read_rest(stream, head), rate, channels, "PCM_16", 2 * channels)
 
 
 def _read_header(stream: io.BufferedReader, head: bytes) -> tuple[bytes, int, bool]:
@@ -76,17 +84,25 @@ def _read_rest(stream: io.BufferedReader, first: bytes) -> Iterator[bytes]:
         yield piece
 
 
-def _decode(layout: bytes, pieces: Iterator[bytes]) -> Iterator[Block]:
-    """Wrap each run of whole frames as a small WAV, so that libsndfile decodes every encoding that it knows."""
-    (frame_bytes,) = struct.unpack_from("<H", layout, 12)
-    if not frame_bytes:
-        raise CarmoodError("its WAV header is damaged: a frame has no size")
+def _plain_blocks(
+    pieces: Iterator[bytes], rate: int, channels: int, encoding: str, frame_bytes: int
+) -> Iterator[Block]:
+    """Each frame stands alone, so whatever has come can be decoded at once."""
     data = b""
     for piece in pieces:
         data += piece
         if whole := len(data) - len(data) % frame_bytes:
-            header = struct.pack("<4sI8sI", b"RIFF", 20 + len(layout) + whole, b"WAVEfmt ", len(layout)) + layout
-            wrapped = io.BytesIO(header + struct.pack("<4sI", b"data", whole) + data[:whole])
+            layout = {"samplerate": rate, "channels": channels, "subtype": encoding, "endian": "LITTLE"}
+            yield from soundfile_blocks(data[:whole], format="RAW", **layout)
             data = data[whole:]
-            with soundfile.SoundFile(wrapped) as file:
-                yield file.samplerate, file.read(file.frames, dtype="float32", always_2d=True)
+
+
+def _coded_blocks(pieces: Iterator[bytes], layout: bytes) -> Iterator[Block]:
+    """ADPCM, GSM and the like carry state from frame to frame, so libsndfile gets all of it, with its true size."""
+    data = bytearray()
+    for piece in pieces:
+        data += piece
+        if len(data) > MAX_CODED_BYTES:
+            raise CarmoodError(f"a compressed WAV may have up to {MAX_CODED_BYTES >> 20} MB; convert it to FLAC")
+    header = struct.pack("<4sI8sI", b"RIFF", 20 + len(layout) + len(data), b"WAVEfmt ", len(layout)) + layout
+    yield from soundfile_blocks(header + struct.pack("<4sI", b"data", len(data)) + data)

@@ -1,3 +1,4 @@
+import shutil
 import struct
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import soundfile
 
 from carmood.errors import CarmoodError
 from carmood.sources.files import read_audio, read_blocks
+from tests.needs import need
 
 
 def tone(rate=16000, seconds=3):
@@ -39,6 +41,9 @@ def wav(tmp_path):
         ("a.wav", {"subtype": "ULAW"}, 8000, 1, 0.01),
         ("a.wav", {"subtype": "IMA_ADPCM"}, 32000, 2, 0.01),
         ("a.wav", {"subtype": "MS_ADPCM"}, 32000, 1, 0.01),
+        ("a.wav", {"subtype": "GSM610"}, 8000, 1, 0.05),
+        ("a.wav", {"subtype": "G721_32"}, 8000, 1, 0.02),
+        ("a.aiff", {}, 44100, 2, 1e-3),
         ("a.wav", {"format": "RF64"}, 48000, 2, 1e-3),
         ("a.flac", {}, 44100, 2, 1e-3),
         ("a.ogg", {}, 44100, 2, 0.02),
@@ -70,12 +75,12 @@ def test_the_audio_track_of_a_video_is_read(tmp_path, name):
     assert_is_the_tone(read_audio(write_video(tmp_path / name)), 0.02)
 
 
-def test_a_video_without_sound_or_without_the_extra_says_so(tmp_path, monkeypatch):
+def test_a_video_without_sound_or_without_ffmpeg_says_so(tmp_path, monkeypatch):
     mute = write_video(tmp_path / "mute.mp4", sound=False)
     with pytest.raises(CarmoodError, match=r"mute\.mp4: it has no audio track"):
         read_audio(mute)
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(CarmoodError, match=r"\.\[video\]"):
+    with pytest.raises(CarmoodError, match="need `av`"):
         read_audio(mute)
 
 
@@ -124,6 +129,52 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, name, content, cause):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(CarmoodError, match=f"{name}: .*{cause}"):
         read_audio(tmp_path / name)
+
+
+@pytest.mark.parametrize("subtype", ["GSM610", "G721_32", "IMA_ADPCM"])
+def test_a_long_compressed_wav_is_decoded_as_libsndfile_decodes_it_even_with_a_stale_size(tmp_path, subtype):
+    soundfile.write(path := tmp_path / "long.wav", np.tile(tone(), 30), 16000, subtype)
+    with soundfile.SoundFile(path) as file:
+        expected = file.read(file.frames, dtype="float32")
+    content = bytearray(path.read_bytes())
+    assert np.array_equal(read_audio(path)[: 90 * 16000], expected[: 90 * 16000])
+    struct.pack_into("<I", content, content.index(b"data") + 4, 0)
+    path.write_bytes(content[:4] + bytes(4) + content[8:])
+    assert np.array_equal(read_audio(path)[: 90 * 16000], expected[: 90 * 16000])
+
+
+def encoded(samples, form, *options):
+    """As ffmpeg writes it into a pipe, where it cannot go back to note the length."""
+    need(shutil.which("ffmpeg"), "ffmpeg is not installed")
+    command = ["ffmpeg", "-v", "error", "-f", "f32le", "-ar", "16000", "-i", "-", *options, "-f", form, "-"]
+    return subprocess.run(command, input=samples.tobytes(), capture_output=True, check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("form", "options", "parts"),
+    [
+        ("mp3", ["-ar", "44100", "-q:a", "4"], 1),
+        ("mp3", ["-q:a", "4"], 3),
+        ("opus", [], 3),
+        ("ogg", [], 2),
+        ("flac", [], 1),
+        ("flac", [], 2),
+        ("adts", [], 2),
+    ],
+)
+def test_piped_and_joined_files_are_read_whole(tmp_path, speech, form, options, parts):
+    talk = np.concatenate([np.random.default_rng(0).normal(0, 0.3, 8000).astype(np.float32), speech[:88000]])
+    (tmp_path / "drive").write_bytes(b"".join(encoded(each, form, *options) for each in np.split(talk, parts)))
+    assert len(read_audio(tmp_path / "drive")) == pytest.approx(len(talk), abs=2600 * parts)
+
+
+def test_joined_mp3s_with_their_own_length_headers_and_rates_are_read_whole(tmp_path):
+    for rate in (44100, 22050):
+        soundfile.write(tmp_path / f"{rate}.mp3", tone(rate), rate)
+    (tmp_path / "both.mp3").write_bytes(
+        (tmp_path / "44100.mp3").read_bytes() * 2 + (tmp_path / "22050.mp3").read_bytes()
+    )
+    assert len(read_audio(tmp_path / "both.mp3")) == pytest.approx(9 * 16000, rel=0.04)
 
 
 def test_a_wav_without_samples_is_no_error(tmp_path):
