@@ -122,6 +122,8 @@ class RecordSettings(Settings, frozen=True):
     file_mb: Annotated[int, Meta(ge=1, le=MAX_FILE_MB)] = 100
     #: The oldest recordings in the folder are deleted to keep it within this many megabytes. By default none are.
     keep_mb: Annotated[int, Meta(ge=2)] | None = None
+    #: Without audio, only messages and marks are kept.
+    audio: bool = True
 
     def __post_init__(self) -> None:
         if self.keep_mb is not None and self.keep_mb < 2 * self.file_mb:

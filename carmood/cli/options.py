@@ -52,6 +52,14 @@ def read_config(arguments: Namespace) -> Config:
     )
 
 
+def recording_into(config: Config, folder: Path | None, **values: Any) -> Config:
+    """The config's `keep_mb` deletes in the config's own folder, and in no other."""
+    record = config.record
+    if folder and record.folder and folder.resolve() != record.folder.resolve():
+        record = replace(record, keep_mb=None)
+    return replace(config, record=override(record, folder=folder, **values))
+
+
 def override(settings: S, **values: Any) -> S:
     """`settings` with each value that is not None."""
     try:

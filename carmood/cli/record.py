@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from carmood.cli.inputs import between
-from carmood.cli.options import add_analysis_options, override, read_config
+from carmood.cli.options import add_analysis_options, read_config, recording_into
 from carmood.cli.view import open_view
 from carmood.config import MAX_FILE_MB
 from carmood.errors import CarmoodError
@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--device", metavar="NAME", help="a microphone from `carmood devices` (default: the system's)")
     add("--seconds", type=between(0.1, 1e7), metavar="S", help="stop after this long (default: at Ctrl-C)")
     add("--file-mb", type=between(1, MAX_FILE_MB), metavar="MB", help="the size limit of one file (default: 100)")
+    add("--no-audio", dest="audio", action="store_false", default=None, help="keep only messages and marks")
     add("--json", action="store_true", help="print every message, one JSON object a line")
     add_analysis_options(parser, baseline=True)
 
@@ -29,10 +30,7 @@ def run(arguments: Namespace) -> None:
     folder = arguments.folder or config.record.folder or Path("drives")
     if (folder.suffix.lower() == ".mcap" or folder.exists()) and not folder.is_dir():
         raise CarmoodError(f"a drive may take several files, so name a folder, such as {folder.parent / 'drives'}")
-    try:
-        config = override(config, record=override(config.record, folder=folder, file_mb=arguments.file_mb))
-    except ValueError as error:
-        raise CarmoodError(str(error)) from error
+    config = recording_into(config, folder, file_mb=arguments.file_mb, audio=arguments.audio)
     # Health's level is None for a second without sound, and for the first, which has none yet.
     heard: Counter[bool] = Counter()
 

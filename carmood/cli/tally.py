@@ -77,6 +77,8 @@ class Tally:
         every, kinds = self._all, Counter(each.kind for each in self._all.differences)
         share = every.estimates_differing / max(every.compared, 1)
         passed = share <= tolerance and every.alerts_differing <= alert_tolerance and not self._failed
+        nothing = not (every.compared or self._failed)
+        passed &= not nothing
         row = {"drives": self._drives, "failed": self._failed, "compared": every.compared, "differences": kinds}
         lines = [
             f"estimates: {every.estimates_differing} of {every.compared} differ ({share:.1%}; {tolerance:.1%} allowed)",
@@ -84,6 +86,7 @@ class Tally:
             f"({alert_tolerance} allowed)",
             "passed" if passed else "FAILED" + f": {counted(self._failed, 'drive')} not compared" * bool(self._failed),
         ]
+        lines[-1] += ": there was no speech to compare" * nothing
         self._print({"total": row | {"passed": passed}}, lines)
         return passed
 

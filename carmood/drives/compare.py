@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
-from carmood.corpora.labels import Label
+from carmood.corpora.labels import NOT_THE_DRIVER, Label
 from carmood.drives.outcome import Episode, Outcome
 from carmood.messages import Estimate
 from carmood.plumbing.display import clock
@@ -82,7 +82,7 @@ def compare_labels(labels: Sequence[Label], outcome: Outcome) -> Comparison:
         for estimate in during(label, 0.0):
             votes[estimate.emotion or "unsure"] += round(1000 * _overlap(label, estimate))
         found = next((name for name, _ in votes.most_common() if name != "unsure"), "unsure") if votes else None
-        if found != label.emotion:
+        if found != (None if label.emotion == NOT_THE_DRIVER else label.emotion):
             text = f"{label.emotion} -> {found or 'no speech'}"
             differences.append(Difference(label.start, "changed" if found else "lost", text))
     for kind in outcome.alert_kinds:

@@ -5,8 +5,8 @@ import glob
 import hashlib
 import logging
 import threading
-from collections.abc import Generator, Iterable
-from contextlib import closing, suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ import platformdirs
 
 import carmood
 from carmood.analyser import Analyser
+from carmood.drives import reproduction
 from carmood.drives.outcome import Outcome
 from carmood.drives.player import Player, ReplayOptions
 from carmood.errors import CarmoodError
@@ -23,6 +24,8 @@ from carmood.messages import Message
 from carmood.plumbing.progress import progress
 from carmood.plumbing.storage import write_whole
 from carmood.plumbing.workers import Workers
+from carmood.recording import reader
+from carmood.sources import files
 from carmood.tomlfile import Settings
 
 log = logging.getLogger(__name__)
@@ -66,6 +69,8 @@ def replay_fleet(
                 kept.put(paths[index], keys[index], early[index])
                 advance(1)
             result = early.pop(wanted) if wanted in todo else kept.get(path, keys[wanted])
+            for warning in result.warnings if isinstance(result, Outcome) else ():
+                log.warning("%s", warning)
             yield result or f"{path}: its earlier result was deleted meanwhile"
 
 
@@ -89,12 +94,12 @@ def _models(analyser: Analyser) -> str:
 def _code() -> str:
     """The version, and a digest of the code: in a checkout, that changes while the version stays."""
     package = Path(carmood.__file__).parent
-    files = (file for pattern in ("**/*.py", "words/phrases/*") for file in sorted(package.glob(pattern)))
-    return f"carmood {carmood.__version__} ({_digest(files)[:12]})"
+    sources = (file for pattern in ("**/*.py", "words/phrases/*") for file in sorted(package.glob(pattern)))
+    return f"carmood {carmood.__version__} ({_digest(sources)[:12]})"
 
 
-def _digest(files: Iterable[Path | None]) -> str:
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file and file.is_file())).hexdigest()
+def _digest(paths: Iterable[Path | None]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in paths if file and file.is_file())).hexdigest()
 
 
 class _Cache:
@@ -117,7 +122,7 @@ class _Cache:
     def get(self, path: Path, key: str) -> Outcome | None:
         try:
             kept = msgspec.json.decode(self._file(path).read_bytes(), type=_Kept)
-        except (OSError, msgspec.DecodeError):
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return None
         return kept.outcome if kept.key == key else None
 
@@ -145,12 +150,33 @@ def replay_task(task: Task) -> Result:
             if (models := _models(_worker.player.analyser)) != task.models:
                 raise CarmoodError(f"{task.path}: its worker has {models}, and not {task.models}")
             _worker.job = task.job, task.models
-        return Outcome.of(item for item in _worker.player.play(task.path) if isinstance(item, Message))
+        with _kept_warnings() as warnings:
+            outcome = Outcome.of(item for item in _worker.player.play(task.path) if isinstance(item, Message))
+        outcome.warnings = warnings
+        return outcome
     except CarmoodError as error:
         return str(error)
     except Exception as error:  # One drive must not cost the rest.
         _close_player()
         return f"{task.path}: {error!r}"
+
+
+@contextmanager
+def _kept_warnings() -> Iterator[list[str]]:
+    """What this thread's readers have to say of a file goes into the list, and not into the log."""
+    warnings: list[str] = []
+    thread = threading.get_ident()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if kept := record.thread == thread and record.levelno >= logging.WARNING:
+            warnings.append(record.getMessage())
+        return not kept
+
+    with ExitStack() as filters:
+        for logger in (reader.log, files.log, reproduction.log):
+            logger.addFilter(keep)
+            filters.callback(logger.removeFilter, keep)
+        yield warnings
 
 
 def _close_player() -> None:

@@ -30,6 +30,8 @@ class Outcome(msgspec.Struct):
     states: list[State] = []
     outbursts: list[Outburst] = []
     others: list[OtherSpeech] = []
+    #: What was found wrong with the drive's file, to be said again whenever this outcome is used.
+    warnings: list[str] = []
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> "Outcome":

@@ -1,5 +1,6 @@
 """Playing a drive, be it an audio file or a recording, through an analyser."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,9 +16,11 @@ from carmood.config import AudioSettings, Config, RecordSettings
 from carmood.drives.reproduction import reproduce
 from carmood.errors import CarmoodError
 from carmood.events import Decision, EarlyEstimates, Event, Finish, Hold, Mark, Roles
-from carmood.messages import Message, State
-from carmood.recording.reader import Recording, is_recording
+from carmood.messages import Alert, Estimate, Message, OtherSpeech, Outburst, State
+from carmood.recording.reader import Marked, Recording, is_recording
 from carmood.sources.files import AUDIO_SUFFIXES, RawFormat, read_blocks
+
+log = logging.getLogger(__name__)
 
 
 class Drive(NamedTuple):
@@ -31,13 +34,6 @@ class Audio(NamedTuple):
 
     t: float
     samples: np.ndarray
-
-
-class Marked(NamedTuple):
-    """A moment that was noted while driving."""
-
-    t: float
-    label: str
 
 
 Played = Audio | Marked | Message
@@ -96,6 +92,8 @@ def read_drive(
         yield from read_blocks(path, channel=audio.channel, raw=raw, mix=False)
         return
     recording = Recording(path)
+    if not recording.header.audio:
+        raise CarmoodError(f"{path}: it was recorded without audio, so it cannot be analysed again")
     first = next((item for item in recording.inputs(quiet=True) if isinstance(item, np.ndarray)), np.empty((0, 1)))
     overruled = len(audio.roles) == first.shape[1] or (audio.channel and first.shape[1] > 1)
     if not overruled:
@@ -104,6 +102,23 @@ def read_drive(
     for item in recording.inputs():
         if not (isinstance(item, Decision) or (overruled and isinstance(item, Roles))):
             yield item
+
+
+def as_recorded(recording: Recording, *, quiet: bool = False, from_zero: bool = True) -> Iterator[Message | Marked]:
+    """A recording's own messages and marks; by default on a clock that begins with the file, as a replay's does."""
+    start = recording.header.start * from_zero
+    for each in recording.said(quiet=quiet):
+        if isinstance(each, Marked):
+            yield each._replace(t=each.t - start)
+            continue
+        each.t -= start
+        if isinstance(each, Estimate | Outburst | OtherSpeech):
+            each.start, each.end = each.start - start, each.end - start
+        elif isinstance(each, Alert):
+            each.since -= start
+        elif isinstance(each, State):
+            each.alerts = [replace(alert, since=alert.since - start) for alert in each.alerts]
+        yield each
 
 
 class Player:
@@ -126,6 +141,11 @@ class Player:
     def play(self, path: Path, *, piece: int | None = None) -> Iterator[Played]:
         """Each mark, and each block of at most `piece` samples, and after it the messages that it led to."""
         options, analyser = self._options, self.analyser
+        if is_recording(path) and not (recording := Recording(path)).header.audio:
+            log.info("%s holds no audio, so this is what the monitor said at the time", path)
+            analyser.restart()
+            yield from as_recorded(recording)
+            return
         if options.recorded_events:
             inputs = reproduce(analyser, path, recorded_settings=options.recorded_settings)
         else:

@@ -1,21 +1,18 @@
 """Finding, reading and updating what drives are compared against."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from carmood.corpora.labels import Label, read_labels
+from carmood.corpora.labels import LABEL_SUFFIXES, Label, label_file, read_labels
 from carmood.drives.compare import Comparison, compare_labels, compare_outcomes
 from carmood.drives.outcome import Outcome, read_outcome
-from carmood.drives.player import Drive, is_drive
+from carmood.drives.player import Drive, as_recorded, is_drive
 from carmood.errors import CarmoodError
-from carmood.messages import Alert, Estimate, Message, OtherSpeech, Outburst, State
+from carmood.messages import Message
 from carmood.plumbing.storage import write_whole
 from carmood.recording.reader import Recording, is_recording
 
 RESULTS_SUFFIXES = (".jsonl", ".json", ".ndjson")
-LABEL_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 class References:
@@ -38,9 +35,13 @@ class References:
         if not (path := self._find(drive)):
             example = self._results(drive)
             raise CarmoodError(f"{drive.path}: it has no reference, such as {example}; make one with --update")
-        start = Recording(drive.path).header.start if is_recording(drive.path) else 0.0
+        header = Recording(drive.path).header if is_recording(drive.path) else None
+        start = header.start if header else 0.0
         if is_recording(path):
-            return Outcome.of(_shifted(Recording(path).messages(), 0.0 if self._recorded_events else -start))
+            if header and not header.audio:
+                raise CarmoodError(f"{drive.path}: it holds no audio, so it could only be compared with itself")
+            said = as_recorded(Recording(path), quiet=path == drive.path, from_zero=not self._recorded_events)
+            return Outcome.of(each for each in said if isinstance(each, Message))
         if path.suffix.lower() in RESULTS_SUFFIXES:
             return read_outcome(path)
         if not (labels := read_labels(path, classes)):
@@ -69,24 +70,11 @@ class References:
         if not self._is_folder:
             return self._place
         named = self._place / drive.name
-        candidates = [self._results(drive), *(named.with_suffix(each) for each in (".jsonl", *LABEL_SUFFIXES))]
-        candidates += [named] * is_recording(named)
-        return next((path for path in candidates if path.is_file()), None)
+        results = (path for path in (self._results(drive), named.with_suffix(".jsonl")) if path.is_file())
+        return next(results, None) or label_file(named) or (named if is_recording(named) and named.is_file() else None)
 
 
 def compare(reference: Outcome | list[Label], outcome: Outcome, drift: float) -> Comparison:
     if isinstance(reference, Outcome):
         return compare_outcomes(reference, outcome, drift)
     return compare_labels(reference, outcome)
-
-
-def _shifted(messages: Iterable[Message], seconds: float) -> Iterator[Message]:
-    for message in messages:
-        message.t += seconds
-        if isinstance(message, Estimate | Outburst | OtherSpeech):
-            message.start, message.end = message.start + seconds, message.end + seconds
-        elif isinstance(message, Alert):
-            message.since += seconds
-        elif isinstance(message, State):
-            message.alerts = [replace(alert, since=alert.since + seconds) for alert in message.alerts]
-        yield message

@@ -12,11 +12,10 @@ import numpy as np
 
 from carmood.analyser import Analyser
 from carmood.corpora.clips import Clip
-from carmood.corpora.labels import Label, read_labels
+from carmood.corpora.labels import Label, label_file, read_labels
 from carmood.drives.compare import match_alerts
 from carmood.drives.outcome import Outcome
 from carmood.drives.player import find_drives, read_drive
-from carmood.drives.references import LABEL_SUFFIXES
 from carmood.errors import CarmoodError
 from carmood.evaluation.conditions import Condition
 from carmood.evaluation.scores import ClipResult, Scores, clip_result, score
@@ -51,13 +50,14 @@ def labelled_drives(source: Path, classes: Sequence[str]) -> list[tuple[Path, li
     for path, _ in find_drives([source]):
         if not path.is_file():
             faults.append(f"{path} does not exist")
-        elif found := [file for suffix in LABEL_SUFFIXES if (file := path.with_suffix(suffix)).is_file()]:
-            try:
-                drives.append((path, read_labels(found[0], classes)))
-            except CarmoodError as error:
-                faults.append(str(error))
-        else:
-            faults.append(f"{path} has no label file, such as {path.stem}.csv with the columns start, end, emotion")
+            continue
+        try:
+            if found := label_file(path):
+                drives.append((path, read_labels(found, classes)))
+            else:
+                faults.append(f"{path} has no label file, such as {path.stem}.csv with the columns start, end, emotion")
+        except CarmoodError as error:
+            faults.append(str(error))
     if faults:
         raise CarmoodError("\n".join(faults))
     return drives

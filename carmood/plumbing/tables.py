@@ -5,11 +5,13 @@ import io
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
 
 from carmood.errors import CarmoodError
 
-MAX_BYTES = 100 << 20
+#: A manifest of 500,000 clips stays within this.
+MAX_MB = 100
 #: The header is looked for in this many lines, below any title.
 HEADER_LINES = 30
 
@@ -38,14 +40,14 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip().casefold()
 
 
-def read_lines(path: Path) -> list[str]:
+def read_lines(path: Path, max_mb: int = MAX_MB) -> Iterator[str]:
     """The lines of a text file, with their ends."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise CarmoodError(f"{path} is larger than 100 MB, the limit for a table")
-        return io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
+            content = file.read((max_mb << 20) + 1)
+        if len(content) > max_mb << 20:
+            raise CarmoodError(f"{path} is larger than {max_mb} MB, the limit for such a table")
+        yield from io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
     except OSError as error:
         raise CarmoodError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -57,9 +59,10 @@ def read_table(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line number and its cells by column name. `columns` comes from `by_spelling`; others are ignored."""
     lines = read_lines(path)
+    top = list(islice(lines, HEADER_LINES))
     try:
-        skipped, delimiter, found = _header(path, lines, columns, required)
-        reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+        skipped, delimiter, found = _header(path, top, columns, required)
+        reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=True)
         header = next(reader)
         for record in reader:
             cells = {column: record[index].strip() for column, index in found.items() if index < len(record)}
@@ -73,7 +76,7 @@ def _header(
     path: Path, lines: list[str], columns: Mapping[str, str], required: Collection[str]
 ) -> tuple[int, str, dict[str, int]]:
     """The number of lines above the header, the delimiter, and each column's index."""
-    for skipped, line in enumerate(lines[:HEADER_LINES]):
+    for skipped, line in enumerate(lines):
         for delimiter in ",;\t|":
             record = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             names = [re.sub(r"[\W_]", "", fold(cell)) for cell in record]

@@ -1,5 +1,6 @@
 """What a recording holds besides the monitor's messages. docs/drives.md describes the format."""
 
+import zlib
 from typing import Any, Literal
 
 import msgspec
@@ -10,13 +11,13 @@ from carmood.sound import RATE
 FORMAT = 2
 SUFFIX = ".mcap"
 AUDIO_TOPIC, EVENT_TOPIC = "audio", "event"
-AUDIO_SCHEMA = "foxglove.RawAudio"
+AUDIO_SCHEMA, EVENT_SCHEMA = "foxglove.RawAudio", "carmood.Event"
 #: The names of the metadata record that holds the `Header`, and of the attachment with the monitor's state.
 HEADER, SNAPSHOT = "carmood", "monitor-state"
 
 
 class Header(msgspec.Struct, kw_only=True):
-    """Stored as MCAP metadata: one key a field, each value JSON."""
+    """Stored as MCAP metadata: one key a field, each value JSON, and `crc` with their `checksum`."""
 
     format: int = FORMAT
     carmood: str
@@ -27,6 +28,13 @@ class Header(msgspec.Struct, kw_only=True):
     start: float = 0.0
     holds: dict[str, float] = {}
     roles: tuple[Role, ...] = ()
+    #: False where only messages and marks are kept.
+    audio: bool = True
+
+
+def checksum(metadata: dict[str, str]) -> int:
+    """MCAP has none for metadata."""
+    return zlib.crc32(msgspec.json.encode({key: value for key, value in metadata.items() if key != "crc"}))
 
 
 class Time(msgspec.Struct):

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from carmood.config import RecordSettings
-from carmood.events import Event
+from carmood.events import Event, Mark
 from carmood.hearing import Finding
 from carmood.messages import Message
 from carmood.monitor import Monitor
@@ -71,6 +71,8 @@ class Recorder:
         if self._file:
             with self._writing():
                 for each in (*results, item):
+                    if not (self._settings.audio or isinstance(each, Mark)):
+                        continue
                     if isinstance(each, np.ndarray):
                         self._file.audio(t, each)
                     elif isinstance(each, Event):
@@ -79,9 +81,10 @@ class Recorder:
         return results
 
     def _open(self) -> None:
-        monitor = self._monitor
-        header = replace(self._header, start=monitor.t, holds=monitor.holds, roles=monitor.roles)
-        self._file = RecordingFile(self._settings, header, pack(monitor.state), self._epoch_ns)
+        monitor, audio = self._monitor, self._settings.audio
+        header = replace(self._header, start=monitor.t, holds=monitor.holds, roles=monitor.roles, audio=audio)
+        # The state holds the last quarter of a second of sound.
+        self._file = RecordingFile(self._settings, header, pack(monitor.state) if audio else b"", self._epoch_ns)
         log.info("recording to %s", self._file.path)
 
     def _close(self) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from carmood.emotions import EMOTIONS
 from carmood.messages import VERSION, Message
 
 Schema = dict[str, Any]
@@ -30,3 +31,29 @@ def schema_of(kind: Any) -> Schema:
         fields = msgspec.structs.fields(kind)
         schema["required"] = ["topic", *(field.name for field in fields if field.default is not msgspec.UNSET)]
     return schema
+
+
+def viewer_schema(kind: Any) -> Schema:
+    """A looser schema for MCAP viewers. Lichtblick drops a channel unless each of its properties has one `type`."""
+    schema = schema_of(kind)
+    merged: Schema = {}
+    for variant in schema.get("anyOf", [schema]):
+        merged |= {name: each for name, each in variant["properties"].items() if name not in merged}
+    return {"title": schema.get("title", "Event"), **(_typed({"type": "object", "properties": merged}) or {})}
+
+
+def _typed(schema: Schema) -> Schema | None:
+    """None for what may be null. Such a property is left undeclared, so that every message still validates."""
+    kind = schema.get("type", "string" if "enum" in schema else None)
+    if kind == "array":
+        return {"type": kind, "items": _typed(schema["items"])}
+    if kind == "object":
+        # The values of a mapping can be plotted only under names that the schema gives.
+        values = schema.get("additionalProperties")
+        names = EMOTIONS if values == {"type": "number"} else ()
+        properties = {
+            name: _typed(each) for name, each in schema.get("properties", dict.fromkeys(names, values)).items()
+        }
+        return {"type": kind, "properties": {name: each for name, each in properties.items() if each}}
+    encoding = {key: schema[key] for key in ("contentEncoding",) if key in schema}
+    return {"type": kind, **encoding} if isinstance(kind, str) else None

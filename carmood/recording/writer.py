@@ -1,6 +1,7 @@
 """One MCAP file of a recording, and its place in the folder."""
 
 import errno
+import logging
 import os
 import re
 import shutil
@@ -18,10 +19,13 @@ from mcap.writer import Writer
 from carmood.config import RecordSettings
 from carmood.events import Event
 from carmood.messages import TOPICS, Message, encode
+from carmood.plumbing.storage import sync
 from carmood.recording import layout
 from carmood.recording.layout import Header, RawAudio, Time
-from carmood.recording.schemas import schema_of
+from carmood.recording.schemas import viewer_schema
 from carmood.sound import RATE
+
+log = logging.getLogger(__name__)
 
 MB = 1_000_000
 #: All that is buffered goes to the kernel this often, in stream time, so a killed process loses no more.
@@ -29,7 +33,7 @@ FLUSH_S = 0.5
 #: The kernel is asked to put it on the disk at every fourth flush, against a power cut.
 SYNC_EVERY = 4
 MAX_FILE_S = 3600
-#: Room for the longest utterance, as files change between utterances only, and for the closing summary.
+#: Room for one channel of the longest utterance, as files change between utterances only, and for the closing summary.
 HEADROOM_BYTES = 400_000
 INDEX_BYTES_PER_FLUSH = 150
 #: Recording stops before it takes the disk's last space from the rest of the system.
@@ -50,16 +54,16 @@ class RecordingFile:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         earlier = _recordings(self._folder)
         if settings.keep_mb:
-            _delete_oldest(earlier.values(), settings.keep_mb * MB - self._limit)
+            _delete_oldest((path for _, path in earlier), settings.keep_mb * MB - self._limit)
         self._check_space()
         # The number comes first because a car's clock may be anywhere after a cold start.
         date = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self._ns(header.start) // 10**9))
-        self.path = self._folder / f"{max(earlier, default=0) + 1:06}-{date}{layout.SUFFIX}"
+        self.path = self._folder / f"{earlier[-1][0] + 1 if earlier else 1:06}-{date}{layout.SUFFIX}"
         with ExitStack() as cleanup:
             descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             self._file = cleanup.enter_context(os.fdopen(descriptor, "wb"))
             self._syncer = cleanup.enter_context(ThreadPoolExecutor(1, "recorder"))
-            self._sync = self._syncer.submit(_sync_folder, self._folder)
+            self._sync = self._syncer.submit(sync, self._folder)
             self._writer = Writer(self._file)
             self._begin(header, snapshot)
             self._cleanup = cleanup.pop_all()
@@ -68,7 +72,9 @@ class RecordingFile:
     def full(self) -> bool:
         """Whether the next file is due."""
         size = self._file.tell() + self._flushes * INDEX_BYTES_PER_FLUSH
-        return size + HEADROOM_BYTES > self._limit or self._t - self._start >= MAX_FILE_S
+        # Too many channels for the limit would leave no room at all.
+        headroom = min(HEADROOM_BYTES * self._audio_channels, 0.8 * self._limit)
+        return size + headroom > self._limit or self._t - self._start >= MAX_FILE_S
 
     def audio(self, t: float, pcm: np.ndarray) -> None:
         """Take the int16 (samples, channels) that begin at stream time `t`."""
@@ -111,7 +117,8 @@ class RecordingFile:
         writer, now = self._writer, self._ns(header.start)
         writer.start()
         fields = msgspec.structs.asdict(header)
-        writer.add_metadata(layout.HEADER, {key: msgspec.json.encode(each).decode() for key, each in fields.items()})
+        metadata = {key: msgspec.json.encode(each).decode() for key, each in fields.items()}
+        writer.add_metadata(layout.HEADER, metadata | {"crc": str(layout.checksum(metadata))})
         writer.add_attachment(now, now, layout.SNAPSHOT, "application/zlib", snapshot)
         self._channels = {
             topic: writer.register_channel(topic, "json", writer.register_schema(name, "jsonschema", schema))
@@ -142,15 +149,15 @@ def _schemas() -> list[tuple[str, str, bytes]]:
     """Each topic, with its schema's name and text."""
     kinds = [
         (layout.AUDIO_TOPIC, layout.AUDIO_SCHEMA, RawAudio),
-        (layout.EVENT_TOPIC, "carmood.Event", Event),
+        (layout.EVENT_TOPIC, layout.EVENT_SCHEMA, Event),
         *((topic, f"carmood.{kind.__name__}", kind) for topic, kind in TOPICS.items()),
     ]
-    return [(topic, name, msgspec.json.encode(schema_of(kind))) for topic, name, kind in kinds]
+    return [(topic, name, msgspec.json.encode(viewer_schema(kind))) for topic, name, kind in kinds]
 
 
-def _recordings(folder: Path) -> dict[int, Path]:
-    """Number -> file, oldest first. A file that has been renamed is no longer ours to count or delete."""
-    return dict(sorted((int(found[1]), path) for path in folder.iterdir() if (found := _NAME.fullmatch(path.name))))
+def _recordings(folder: Path) -> list[tuple[int, Path]]:
+    """Numbers and files, oldest first. A file that has been renamed is no longer ours to count or delete."""
+    return sorted((int(found[1]), path) for path in folder.iterdir() if (found := _NAME.fullmatch(path.name)))
 
 
 def _delete_oldest(paths: Iterable[Path], keep_bytes: int) -> None:
@@ -158,11 +165,4 @@ def _delete_oldest(paths: Iterable[Path], keep_bytes: int) -> None:
         keep_bytes -= path.stat().st_size
         if keep_bytes < 0:
             path.unlink()
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            log.info("deleted %s to keep within keep_mb", path)

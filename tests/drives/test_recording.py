@@ -13,13 +13,16 @@ import pytest
 from mcap.reader import make_reader
 
 from carmood.analyser import Analyser
-from carmood.config import Config, DriverSettings, RecordSettings, WordsSettings
+from carmood.cli.options import recording_into
+from carmood.config import AudioSettings, Config, DriverSettings, RecordSettings, WordsSettings
+from carmood.corpora.labels import label_file, read_labels
 from carmood.drives.player import read_drive
 from carmood.errors import CarmoodError
-from carmood.events import EarlyEstimates, Gap, Hold, Recognition, Release, Reset
+from carmood.events import EarlyEstimates, Gap, Hold, Mark, Recognition, Release, Reset, Roles
 from carmood.messages import Alert, Estimate, decode
 from carmood.recording import layout, writer
 from carmood.recording.reader import Recording
+from carmood.sources.files import read_audio
 from tests.drives.processes import started
 from tests.needs import need
 from tools.rigs import virtual_microphone
@@ -111,8 +114,10 @@ def test_any_mcap_reader_finds_audio_schemas_and_identities_but_no_text(eventful
                 else:
                     text += message.data
             header = {key: json.loads(value) for key, value in next(reader.iter_metadata()).metadata.items()}
-    np.testing.assert_allclose(np.frombuffer(pcm, "<i2") / 32768, speech.clip(-1, 1), atol=1 / 32768)
-    assert topics == {"audio", "event", "emotion.estimate", "emotion.state", "emotion.alert"}
+    stored = np.frombuffer(pcm, "<i2") / 32768
+    differs = np.abs(stored - speech.clip(-1, 1)) > 1 / 32768
+    assert not stored[differs].any() and differs.sum() == pytest.approx(4 * 16000, rel=0.1), "all but the two holds"
+    assert topics >= {"audio", "event", "emotion.estimate", "emotion.state", "emotion.alert"}
     assert b'"event":"words"' in text and not any(word in text for word in (b"station", b"weather", b"radio"))
     assert header["bundle"].startswith(bundle.manifest.name) and header["vosk_model"]
     assert header["config"]["driver"]["half_life_s"] == 33
@@ -154,23 +159,115 @@ def test_after_kill_9_at_most_the_last_second_is_lost(tmp_path, carmood):
     assert ran.status == 0 and "was not closed" in ran.err
 
 
-def test_a_file_cut_or_damaged_anywhere_gives_its_beginning_or_a_clear_error(tmp_path, short):
+def test_a_file_cut_anywhere_gives_its_beginning_or_a_clear_error(tmp_path, short):
     (file,) = record(tmp_path / "drive", [short[:64000]])
     whole, content, random = audio_of(file), file.read_bytes(), np.random.default_rng(0)
     lengths = set()
     for place in [0, 3, *random.integers(0, 2000, 30), *random.integers(0, len(content), 40)]:
-        for rest in (b"", bytes(4096), random.bytes(4) + content[place + 4 :]):
+        for rest in (b"", bytes(4096)):
             file.write_bytes(content[:place] + rest)
             try:
-                found = np.concatenate(
-                    [whole[:0], *(each[:, 0] for each in read_drive(file) if isinstance(each, np.ndarray))]
-                )
+                found = np.concatenate([whole[:0], *(e[:, 0] for e in read_drive(file) if isinstance(e, np.ndarray))])
             except CarmoodError as error:
                 assert file.name in str(error)
                 continue
             lengths.add(len(found))
             assert np.array_equal(found, whole[: len(found)])
     assert len(lengths) > 4
+
+
+def test_a_flipped_byte_costs_half_a_second_at_most_keeps_the_clock_and_is_reported(tmp_path, short, caplog):
+    (file,) = record(tmp_path / "drive", [short[:96000]])
+    whole, content, random = audio_of(file), file.read_bytes(), np.random.default_rng(0)
+    losses = 0
+    for place in [*range(0, 4000, 37), *random.integers(0, len(content), 80)]:
+        file.write_bytes(content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :])
+        caplog.clear()
+        items = [each for each in read_drive(file) if isinstance(each, np.ndarray | Gap)]
+        found = np.concatenate(
+            [np.full(round(e.seconds * 16000), 9.0) if isinstance(e, Gap) else e[:, 0] for e in items]
+        )
+        lost = len(whole) - np.count_nonzero(found == whole[: len(found)])
+        assert lost <= 9600 and (not lost or "damaged" in caplog.text)
+        losses += lost > 0
+    assert losses > 40
+
+
+def test_damage_is_reported_in_every_replay_of_a_folder_and_nothing_compared_never_passes(tmp_path, short, carmood):
+    (file,) = record(tmp_path / "drive", [short[:96000]])
+    content = bytearray(file.read_bytes())
+    content[len(content) // 4] ^= 1
+    file.write_bytes(content)
+    for _ in range(2):
+        assert "is damaged" in carmood("replay", "--no-words", file.parent).err
+    (silent,) = record(tmp_path / "silent", [np.zeros(16000)])
+    ran = carmood("replay", "--no-words", silent, "--against", silent)
+    assert ran.status == 1 and "no speech to compare" in ran.out
+
+
+def test_all_channels_and_their_roles_are_kept_but_no_held_audio(tmp_path, short, carmood):
+    roles, pcm = (
+        ("reference", "driver"),
+        np.rint(np.column_stack([short[::-1], short])[:64000] * 32767).astype(np.int16),
+    )
+    config = Config(words=NO_WORDS, audio=AudioSettings(roles=roles), record=RecordSettings(folder=tmp_path / "drive"))
+    with Analyser(config) as analyser:
+        list(analyser.analyse([pcm[:16000], Hold(1.0), pcm[16000:]]))
+    (file,) = (tmp_path / "drive").iterdir()
+    pcm[16000:32000] = 0
+    items = list(read_drive(file))
+    assert items[0] == Roles(roles)
+    assert np.array_equal(np.concatenate([each for each in items if isinstance(each, np.ndarray)]), pcm / 32768)
+    assert carmood("replay", "--json", "--no-words", file).rows[-1]["t"] == 4
+
+
+def test_each_property_of_each_schema_has_one_type_as_lichtblick_demands(eventful):
+    def check(schema):
+        assert schema["type"] in ("object", "array", "string", "number", "integer", "boolean")
+        assert not schema.keys() & {"anyOf", "oneOf"}
+        for inner in {"object": lambda: schema["properties"].values(), "array": lambda: [schema["items"]]}.get(
+            schema["type"], tuple
+        )():
+            check(inner)
+
+    with next(eventful[0].iterdir()).open("rb") as file:
+        schemas = {each.name: json.loads(each.data) for each in make_reader(file).get_summary().schemas.values()}
+    for schema in schemas.values():
+        check(schema)
+    assert schemas["foxglove.RawAudio"]["properties"]["data"]["contentEncoding"] == "base64"
+    assert "anger" in schemas["carmood.Estimate"]["properties"]["probabilities"]["properties"]
+
+
+def test_keep_mb_deletes_only_in_the_config_s_own_folder_counts_every_file_and_says_so(tmp_path, caplog):
+    config = Config(record=RecordSettings(folder=tmp_path, file_mb=1, keep_mb=2))
+    assert recording_into(config, tmp_path / "archive").record.keep_mb is None
+    assert recording_into(config, tmp_path / "archive" / "..").record.keep_mb == 2
+    for day in (1, 2, 3):
+        (tmp_path / f"000001-2027010{day}T000000Z.mcap").write_bytes(bytes(900_000))
+    with caplog.at_level("INFO"):
+        kept = record(tmp_path, [np.zeros(160)], file_mb=1, keep_mb=2)
+    assert [each.name[:15] for each in kept[:-1]] == ["000001-20270103"] and caplog.text.count("deleted") == 2
+
+
+def test_without_audio_only_messages_and_marks_are_kept_and_they_replay(tmp_path, short, carmood):
+    (file,) = record(tmp_path / "drive", [short[:80000], Mark("bump"), Hold(0.1), short[80000:]], audio=False)
+    recording = Recording(file)
+    assert list(recording.inputs()) == [Mark("bump")] and not recording.snapshot and file.stat().st_size < 40_000
+    replayed = carmood("replay", "--json", "--no-words", file).out.splitlines()
+    assert decisions(map(decode, replayed)) == decisions(recording.messages()) != []
+    assert "compared with itself" in carmood("replay", "--no-words", file, "--against", file).err
+
+
+def test_export_gives_the_audio_on_the_replay_s_clock_and_labels_that_are_read_back(tmp_path, short, carmood):
+    (file,) = record(tmp_path / "drive", [short[:80000], Gap(2.0), Mark("=1+1\tnow"), short[80000:]])
+    assert carmood("export", file.parent, "--out", tmp_path / "out").status == 0
+    wav = tmp_path / "out" / f"{file.stem}.wav"
+    assert np.array_equal(read_audio(wav), np.insert(audio_of(file), 80000, np.zeros(32000)))
+    sure = [each for each in Recording(file).messages() if isinstance(each, Estimate) and each.final and each.emotion]
+    assert read_labels(label_file(wav)) == [(each.start, each.end, each.emotion) for each in sure] != []
+    assert "7.0,7.0,mark,,,'=1+1" in wav.with_suffix(".csv").read_text() and wav.stat().st_mode & 0o077 == 0
+    ran = carmood("export", file, "--out", tmp_path / "out")
+    assert ran.status == 2 and "exists already" in ran.err
 
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):

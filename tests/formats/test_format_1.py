@@ -41,6 +41,22 @@ def test_a_rotated_recording_replays(capsys):
     assert sum(row.get("final", False) for row in rows) >= 10
 
 
+def test_recorded_events_of_an_older_release_give_its_words_from_a_fresh_state(capsys, caplog):
+    path = STORED / "recording" / max(RECORDED)
+    assert main(["replay", str(path), "--recorded-events", "--json"]) == 0
+    finals = [row for row in map(json.loads, capsys.readouterr().out.splitlines()) if row.get("words") == "heard"]
+    recorded = [each for each in Recording(path).messages() if getattr(each, "words", None) == "heard"]
+    assert "from a fresh state" in caplog.text and len(finals) >= len(recorded) - 1 > 2
+    for row in finals:
+        assert row["experts"]["words"] == min(recorded, key=lambda each: abs(each.t - row["t"])).experts["words"]
+
+
+def test_a_profile_of_the_earlier_default_bundle_stays_whole(tmp_path):
+    profile = Path(shutil.copy(STORED / "default_profile.json", tmp_path))
+    assert main(["replay", str(SYNTHETIC_DRIVE), *SMALL, "--profile", str(profile)]) == 0
+    assert profile.read_bytes() == (STORED / "default_profile.json").read_bytes() and len(list(tmp_path.iterdir())) == 2
+
+
 def test_a_bundle_gives_the_results_in_its_references():
     assert (
         main(["replay", str(SYNTHETIC_DRIVE), *SMALL, "--against", str(STORED / "references"), "--drift", ".01"]) == 0
