@@ -20,6 +20,7 @@ from carmood.corpora.noise import Generator, rms, road
 from carmood.corpora.simulator import RESPONSE, Layout, Seat, SimulatedCabin, simulated_cabin
 from carmood.emotions import NEUTRAL
 from carmood.errors import CarmoodError
+from carmood.events import Role
 from carmood.sound import RATE
 from carmood.sources.files import read_audio
 
@@ -81,7 +82,7 @@ class Scene(NamedTuple):
     #: (samples, channels): the driver's microphone, the other microphones, and the reference.
     samples: np.ndarray
     turns: list[Turn]
-    roles: tuple[str, ...]
+    roles: tuple[Role, ...]
 
     @property
     def mono(self) -> np.ndarray:
@@ -147,7 +148,7 @@ def stage(cast: Cast, script: str, layout: Layout, *, talk_radio: bool = False, 
             heard[first : first + len(spoken)] += spoken
     noise = cabin.diffuse(rng, _noise(cast.noise), length) * (LEVEL * 10 ** (-snr_db / 20))
     heard = heard[:length] + noise + (cabin.play(programme) if programme.any() else 0)
-    roles = ("driver", *["cabin"] * (heard.shape[1] - 1), "reference")
+    roles: tuple[Role, ...] = ("driver", *("cabin",) * (heard.shape[1] - 1), "reference")
     return Scene(
         np.hstack((heard, programme), dtype=np.float32), sorted(_heard(cabin, line[0]) for line in lines), roles
     )

@@ -3,7 +3,7 @@
 A bearing is the lag at the other microphone over the time that sound takes to cross the gap between the two: 1 lies
 in line beyond the driver's microphone, and 0 is midway. In any car the driver's bearing is 0.35 to 0.85, and someone
 behind the driver, who is as far to the side but much further away, has under half of that. The gap is not known, but
-the cabin's reflections and the road's noise tell it: they come from all sides, so they have the coherence sinc(2 f gap / c).
+the cabin's reflections and the road's noise tell it: they come from all sides, so their coherence is sinc(2 f gap / c).
 """
 
 from functools import cache
@@ -94,7 +94,7 @@ def _misfit(sums: np.ndarray) -> np.ndarray:
 
 
 def _noise_misfit(coherence: np.ndarray) -> np.ndarray:
-    """(gaps,) Noise that is not diffuse, such as a fan's or the microphones' own hiss, fits no gap and tells nothing."""
+    """(gaps,) Noise that is not diffuse, such as a fan's or the microphones' hiss, fits no gap and tells nothing."""
     misfit = np.square(coherence - _DIFFUSE).sum(axis=1)
     explained = 1 - misfit.min() / (coherence @ coherence + 0.5)
     heard = np.interp(coherence[:4].mean(), [0.2, 0.5], [0, 1])

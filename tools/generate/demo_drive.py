@@ -1,4 +1,4 @@
-"""Make the synthetic drive of one driver on one microphone: a Piper voice (LJ Speech, public domain) over synthetic cabin noise.
+"""Make the synthetic drive of a lone driver: a Piper voice (LJ Speech, public domain) over synthetic cabin noise.
 
     pip install piper-tts huggingface-hub
     python -m tools.generate.demo_drive carmood/drives/synthetic_drive.opus

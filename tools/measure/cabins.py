@@ -1,0 +1,66 @@
+"""Measure the tables of docs/cabin.md: scenes in simulated cabins, through the analyser, without words.
+
+    python -m tools.measure.cabins data --split test --cache build/cabins
+
+`dev` has the speakers, cabins and noise that settings are chosen with, and `test` has others. Each driver's results
+are kept in the cache as they come, so a stopped run goes on; empty it after a change to the code.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from carmood.analyser import Analyser
+from carmood.bundle import Bundle
+from carmood.config import Config, WordsSettings
+from carmood.corpora.clips import load_clips
+from carmood.corpora.scenes import CHOOSING_CABINS, REPORTING_CABINS, Cast, casts
+from carmood.evaluation.cabins import SCENES, SETUPS, Result, cabins_table, run_cast
+from carmood.evaluation.evaluator import Evaluator
+from carmood.plumbing.storage import write_whole
+
+GROUPS = {"cremad": ["cremad"], "never-trained": ["ravdess", "nemo", "emovo"]}
+
+
+def kept(cache: Path, scenes: list[str], setups: list[str], analyser: Analyser, cast: Cast) -> list[Result]:
+    """One driver's results, from the cache if they are there."""
+    path = cache / ".".join([analyser.bundle.identity, cast.driver.name, str(cast.cabin), *scenes, *setups, "json"])
+    if not path.exists():
+        write_whole(path, msgspec.json.encode(run_cast(analyser, cast, scenes=scenes, setups=setups)))
+    return msgspec.json.decode(path.read_bytes(), type=list[Result])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--split", choices=["dev", "test"], default="dev")
+    parser.add_argument("--cache", type=Path, default=Path("build/cabins"))
+    parser.add_argument("--bundle", type=Path)
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
+    parser.add_argument("--scenes", nargs="+", choices=SCENES, default=list(SCENES))
+    parser.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS))
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    data, split, cache = arguments.data, arguments.split, arguments.cache
+    (cache / "bare").mkdir(parents=True, exist_ok=True)
+    noises = sorted(data.glob("noise/cabin/" + ("*car*.opus" if split == "test" else "electric_car_a.opus")))
+    config = Config(bundle=arguments.bundle, words=WordsSettings(enabled=False))
+    with Evaluator(config, jobs=arguments.jobs) as evaluator:
+        bundle = evaluator.analyser.bundle
+        parts = {name: part for name, part in bundle.parts.items() if name not in ("voiceprint", "sounds")}
+        for group in arguments.groups:
+            manifest = data / "speech" / "manifest.csv"
+            clips = load_clips(manifest, labels={"calm": "neutral"}, corpora=GROUPS[group], splits=[split])
+            troupe = casts(clips, noises, first_cabin=REPORTING_CABINS if split == "test" else CHOOSING_CABINS)
+            results = evaluator.map(partial(kept, cache, arguments.scenes, arguments.setups), troupe, group)
+            print(f"{group}, {split}, bundle {bundle.identity}\n\n{cabins_table([each for own in results for each in own])}\n")
+            if "alone" in arguments.scenes:
+                with Analyser(config, bundle=Bundle(bundle.manifest, parts)) as bare:
+                    lone = [kept(cache / "bare", ["alone"], ["unenrolled"], bare, cast)[0] for cast in troupe]
+                print(f"Alone, with nothing to set speech aside: {sum(each.alerted for each in lone)} alerted\n")
+
+
+if __name__ == "__main__":
+    main()
