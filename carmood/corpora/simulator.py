@@ -34,9 +34,11 @@ class SimulatedCabin:
         self.size = length, width, height = rng.uniform([2.3, 1.35, 1.05], [3.0, 1.65, 1.35])
         self.right_hand_drive = bool(rng.integers(2))
         # The share of energy that the windscreen, the rear, both sides, the floor and the roof absorb.
-        self._absorption = rng.uniform(0.3, 0.55) + rng.random() * np.array([-0.15, 0.1, -0.1, -0.1, 0.35, 0.15])
+        self.absorption = rng.uniform(0.3, 0.55) + rng.random() * np.array([-0.15, 0.1, -0.1, -0.1, 0.35, 0.15])
         #: 1 radiates alike in all directions, and 0.5 is a cardioid.
-        self._mouth = rng.choice([1.0, rng.uniform(0.6, 0.9)])
+        self.mouth = rng.choice([1.0, rng.uniform(0.6, 0.9)])
+        #: Metres by which reflections stray, as they do off surfaces that are not flat.
+        self.scatter = 0.0
         front, side, head = rng.uniform(0.85, 1.2), width * rng.uniform(0.22, 0.28), height - rng.uniform(0.2, 0.35)
         rear = min(front + rng.uniform(0.75, 1.0), length - 0.25)
         seats = np.array([[x, y, head] for x in (front, rear) for y in (side, width - side)])
@@ -55,16 +57,17 @@ class SimulatedCabin:
         self.delay_s = float(rng.choice([rng.uniform(0.002, 0.04), rng.uniform(0.04, 0.2)]))
         self._overdrive = rng.uniform(0.05, 0.15)
 
-    def _responses(self, places: np.ndarray, turns: np.ndarray | None = None) -> np.ndarray:
+    def responses(self, places: np.ndarray, turns: np.ndarray | None = None) -> np.ndarray:
         """(places, microphones, RESPONSE), with each microphone's gain. `turns` are degrees from straight ahead."""
         walls = ("west", "east", "south", "north", "floor", "ceiling")
-        materials = acoustics.make_materials(**dict(zip(walls, map(float, self._absorption), strict=True)))
-        room = acoustics.ShoeBox(self.size, fs=RATE, materials=materials, max_order=12)
+        materials = acoustics.make_materials(**dict(zip(walls, map(float, self.absorption), strict=True)))
+        strays = {"use_rand_ism": self.scatter > 0, "max_rand_disp": self.scatter}
+        room = acoustics.ShoeBox(self.size, fs=RATE, materials=materials, max_order=12, **strays)
         room.add_microphone_array(self._seen(self.microphones).T)
         for index, place in enumerate(self._seen(places)):
-            directed = turns is not None and self._mouth < 1
+            directed = turns is not None and self.mouth < 1
             facing = DirectionVector(180 + (0 if turns is None else turns[index]), 90)
-            room.add_source(place, directivity=CardioidFamily(facing, self._mouth) if directed else None)
+            room.add_source(place, directivity=CardioidFamily(facing, self.mouth) if directed else None)
         room.compute_rir()
         responses = [[np.pad(each, (0, RESPONSE))[:RESPONSE] for each in microphone] for microphone in room.rir]
         return (np.swapaxes(responses, 0, 1) * self.gains[:, None]).astype(np.float32)
@@ -76,14 +79,14 @@ class SimulatedCabin:
     @cached_property
     def voices(self) -> np.ndarray:
         """(seats, POSES, microphones, RESPONSE), so scaled that the driver's microphone hears them at their own RMS."""
-        responses = self._responses(self.heads.reshape(-1, 3), self._turns.ravel())
+        responses = self.responses(self.heads.reshape(-1, 3), self._turns.ravel())
         responses = responses.reshape(len(SEATS), POSES, -1, RESPONSE)
         return responses / _speech_gain(responses[0, :, 0])
 
     @cached_property
     def _loudspeakers(self) -> np.ndarray:
         bass_cut = signal.butter(2, 90, "highpass", fs=RATE, output="sos")
-        return signal.sosfilt(bass_cut, self._responses(self._doors)).astype(np.float32)
+        return signal.sosfilt(bass_cut, self.responses(self._doors)).astype(np.float32)
 
     def say(self, rng: Generator, seat: Seat, speech: np.ndarray) -> np.ndarray:
         """(samples + RESPONSE - 1, microphones): `speech` from a head that moves while it talks."""

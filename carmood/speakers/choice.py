@@ -13,8 +13,8 @@ from carmood.sound.jit import kernel
 
 #: Mean squares of digital silence, and of an input that has nothing on it (-70 dBFS).
 SILENT, EMPTY = 1e-10, 1e-7
-#: A channel is dead if it is 30 dB under the loudest, and either empty or as steady as hiss and hum are.
-FAINT, STEADY = 1e-3, 2.0
+#: A channel is dead if it is 30 dB under the loudest, and either empty, or under -50 dBFS and as steady as hiss or hum.
+FAINT, HUM, STEADY = 1e-3, 1e-5, 1.5
 #: Steps of digital silence, beside a live channel, that no open microphone has.
 GAP = 10
 #: Playback leads its echo by more than sound takes between two microphones, and is 15 dB cleaner.
@@ -22,7 +22,7 @@ LEAD_S, CLEANER = 0.004, 30.0
 #: Channels are compared every so many steps, over so many.
 EVERY, SPAN = 12, 36
 MAX_LAG = RATE // 4
-_PEAK, _MEAN, _FLOOR, _SILENCE, _GAPPED, _PLAYBACK = range(6)
+_PEAK, _MEAN, _FLOOR, _SILENCE, _GAPPED, _PLAYBACK, _LEAD = range(7)
 
 
 def lead(first: np.ndarray, second: np.ndarray) -> float | None:
@@ -36,7 +36,7 @@ def lead(first: np.ndarray, second: np.ndarray) -> float | None:
 
 
 class ChoiceState(msgspec.Struct):
-    #: (channels, 6) the recent peak, mean and floor of a step's power, steps of silence, and two flags.
+    #: (channels, 7) the recent peak, mean and floor of a step's power, steps of silence, two flags, the last lead.
     levels: np.ndarray
     #: (channels, SPAN * STEP) a ring of the last samples.
     recent: np.ndarray
@@ -47,7 +47,7 @@ class Choice:
     """Follows the first channel that behaves like an open microphone, and finds the channels that hold playback."""
 
     def __init__(self, channels: int, state: ChoiceState | None = None) -> None:
-        self.state = state or ChoiceState(np.zeros((channels, 6)), np.zeros((channels, SPAN * STEP), np.float32))
+        self.state = state or ChoiceState(np.zeros((channels, 7)), np.zeros((channels, SPAN * STEP), np.float32))
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         """(steps * STEP, channels) -> (3, steps * STEP): the microphone, and two playback channels or zeros."""
@@ -72,7 +72,10 @@ class Choice:
             source, echo = (other, channel) if clean[other] > clean[channel] else (channel, other)
             if clean[source] > CLEANER * clean[echo] and not levels[[source, echo], _PLAYBACK].any():
                 pair = np.roll(self.state.recent[[source, echo]], -(self.state.steps % SPAN) * STEP, axis=1)
-                levels[source, _PLAYBACK] = pair[0].any() and (lead(*pair) or 0) > LEAD_S
+                before, now = levels[other, _LEAD], (lead(*pair) if pair[0].any() else None) or 0.0
+                # A microphone taken for playback would cancel the driver, so the same lead must be found twice.
+                levels[source, _PLAYBACK] = min(before, now) > LEAD_S and abs(now - before) < 0.015
+                levels[other, _LEAD] = now
 
 
 class Mono:
@@ -111,7 +114,7 @@ def _choose(block: np.ndarray, levels: np.ndarray, age: int, chosen: np.ndarray)
         live = 0.0
         for channel in range(len(levels)):
             own, silent = levels[channel], powers[channel] < SILENT
-            faint = (own[_PEAK] < FAINT * loudest) & (own[_PEAK] < max(EMPTY, STEADY * own[_MEAN]))
+            faint = (own[_PEAK] < FAINT * loudest) & (own[_PEAK] < max(EMPTY, min(HUM, STEADY * own[_MEAN])))
             dead = faint | (own[_PEAK] < SILENT) | (silent & (own[_SILENCE] >= GAP))
             ranks[channel] = 4 * own[_PLAYBACK] + 2 * dead + own[_GAPPED]
             if ranks[channel] < 2 and not silent:

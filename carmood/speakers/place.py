@@ -8,24 +8,34 @@ import numpy as np
 
 from carmood.speakers.cues import BANDS, ECHO, HEAD, OWN, PARTS
 from carmood.speakers.microphones import microphones_of
-from carmood.speakers.pair import FEW, Pair, PairState
+from carmood.speakers.pair import ACROSS, BEHIND, DRIVER, FEW, FRONT, GAPS, Wiring, misfit, seat_scores
 
 Whose = Literal["driver", "position", "loudspeaker", "unknown"]
 
 #: The log-odds that make speech the driver's, and someone else's. Losing the driver is the worse mistake.
-DRIVER, OTHER = 0.5, -1.0
+OURS, THEIRS = 0.5, -0.7
+#: A microphone over a rear seat can be as near to the driver as their own, so its objection counts for less.
+BESIDE = 1.0
 #: A change of speaker needs these log-odds on both sides.
-CHANGE = 2.0
+CHANGE = 1.5
 #: While the loudspeakers cover `PLAYING` of the spectrum, the cabin's own sound must cover `VOICE` of it.
 PLAYING, VOICE = 0.03, 0.06
 #: Place needs so many bands with sound in them, and both microphones must hear one sound: its phases hold still.
 MIN_BANDS, COHERENT = 10.0, 0.1
+#: Two channels whose phases differ by less than this, in radians, are one microphone.
+APART = 0.03
 #: The last `TAIL` steps are compared with those before, if both hold `MIN_SPEECH` steps of speech.
 TAIL, MIN_SPEECH = 25, 12
+#: Utterances that settle a pair's gap, and over which it is averaged.
+SETTLED, REMEMBERED = 3, 20
 
 
 class PlaceState(msgspec.Struct):
-    pairs: list[PairState]
+    """A pair is the driver's microphone and one other."""
+
+    #: (pairs, 2, gaps) the mean misfit of each polarity and gap, and (pairs,) the utterances in it.
+    misfits: np.ndarray
+    utterances: np.ndarray
 
 
 class Place:
@@ -35,8 +45,8 @@ class Place:
         #: Whether position tells speakers apart.
         self.known = "driver" in roles and len(microphones_of(roles)) > 1
         others = len(microphones_of(roles)) - 1 if self.known else 0
-        self._pairs = [Pair(each) for each in (state.pairs if state else [None] * others)]
-        self.state = PlaceState([pair.state for pair in self._pairs])
+        self.state = state or PlaceState(np.zeros((others, 2, len(GAPS)), np.float32), np.zeros(others, np.int64))
+        self._wirings = [Wiring(misfits) for misfits in self.state.misfits]
 
     def whose(self, cues: np.ndarray, speech: np.ndarray) -> Whose:
         if not cues.size:
@@ -45,7 +55,7 @@ class Place:
         if _is_echo(total, amount):
             return "loudspeaker"
         odds = self._odds(total)
-        return "driver" if odds > DRIVER else "position" if odds < OTHER else "unknown"
+        return "driver" if odds > OURS else "position" if odds < THEIRS else "unknown"
 
     def odds(self, cues: np.ndarray, speech: np.ndarray) -> float:
         """The log-odds that the speech comes from the driver's seat; 0 where place tells nothing."""
@@ -66,46 +76,64 @@ class Place:
             return None
         if self._odds(head, head + tail) * np.sign(late) > -CHANGE:
             return None
-        return _turning_point(cues @ (self._signature(tail) - self._signature(head)) * speech)
+        # The tail may begin with the first speaker, so only its end stands for the second.
+        end = _summed(cues[-MIN_SPEECH:], speech[-MIN_SPEECH:])[0]
+        return _turning_point(cues @ (_signature(end) - _signature(head + tail - end)) * speech)
 
     def learn(self, cues: np.ndarray, speech: np.ndarray) -> None:
-        """Take a finished utterance, whoever's it was. The seats are known better with each."""
-        if self._pairs and len(cues):
+        """Take a finished utterance, whoever's it was. The microphones are known better with each."""
+        if self.known and len(cues):
             total, amount = _summed(cues, speech)
             if amount >= 2 * MIN_SPEECH and not _is_echo(total, amount):
                 for index, sums in self._heard(total):
-                    self._pairs[index].learn(sums)
+                    self.state.misfits[index] = self._misfits(index, sums)
+                    self.state.utterances[index] += 1
+                    self._wirings[index] = Wiring(self.state.misfits[index])
+
+    def _misfits(self, index: int, sums: np.ndarray) -> np.ndarray:
+        """A pair's mean misfits, with one more utterance."""
+        before = self.state.misfits[index]
+        return before + (misfit(sums) - before) / min(int(self.state.utterances[index]) + 1, REMEMBERED)
 
     def _heard(self, total: np.ndarray) -> list[tuple[int, np.ndarray]]:
-        """The index and sums of each pair that heard enough. A dead microphone's pair never does."""
-        if not self._pairs:
+        """The index and sums of each pair that heard enough. A dead microphone or a copy gives none."""
+        if not self.known:
             return []
         weights = total[HEAD : HEAD + BANDS]
         scale = 1 / (weights + FEW)
         if (bands := weights @ scale) < MIN_BANDS:
             return []
         heard = []
-        for index in range(len(self._pairs)):
+        for index in range(len(self._wirings)):
             sums = _sums(total, index)
             # Unrelated phases add up to a power of about their number, and twice that as neighbouring bins overlap.
-            if ((sums[1] ** 2 + sums[2] ** 2 - 2 * weights) * scale) @ scale > COHERENT * bands:
+            related = ((sums[1] ** 2 + sums[2] ** 2 - 2 * weights) * scale) @ scale > COHERENT * bands
+            if related and np.abs(sums[2]) @ scale > APART * bands:
                 heard.append((index, sums))
         return heard
 
     def _odds(self, total: np.ndarray, whole: np.ndarray | None = None) -> float:
-        """It is the driver if some pair says so, and no other microphone is right at the speaker."""
-        judged = [
-            self._pairs[index](sums, sums if whole is None else _sums(whole, index))
-            for index, sums in self._heard(total)
-        ]
-        return min(max(driver for driver, _ in judged), *(near for _, near in judged)) if judged else 0.0
+        """It is the driver if some pair says so, and no other microphone is right at the speaker.
 
-    def _signature(self, total: np.ndarray) -> np.ndarray:
-        """(K,) whose product with a step's cues is the larger, the more the step's phases are like these."""
-        signature = np.zeros_like(total)
-        phases = total[HEAD + BANDS :].reshape(-1, PARTS, BANDS)[:, :2] / (total[HEAD : HEAD + BANDS] + FEW)
-        signature[HEAD + BANDS :].reshape(-1, PARTS, BANDS)[:, :2] = phases / (np.linalg.norm(phases) + 1e-9)
-        return signature
+        `whole` is of the utterance that the stretch lies in, which helps to tell a gap until that is settled.
+        """
+        driver, not_theirs = [], []
+        for index, sums in self._heard(total):
+            wiring = self._wirings[index]
+            if self.state.utterances[index] < SETTLED:
+                wiring = Wiring(self._misfits(index, sums if whole is None else _sums(whole, index)))
+            scores = seat_scores(wiring.inputs(sums)).tolist()
+            driver.append(scores[DRIVER] - max(scores[BEHIND], scores[FRONT], scores[ACROSS]))
+            not_theirs.append(max(scores[DRIVER], scores[BEHIND], scores[ACROSS]) - scores[FRONT] + BESIDE)
+        return min(max(driver), *not_theirs) if driver else 0.0
+
+
+def _signature(total: np.ndarray) -> np.ndarray:
+    """(K,) whose product with a step's cues is the larger, the more the step's phases are like these."""
+    signature = np.zeros_like(total)
+    phases = total[HEAD + BANDS :].reshape(-1, PARTS, BANDS)[:, :2] / (total[HEAD : HEAD + BANDS] + FEW)
+    signature[HEAD + BANDS :].reshape(-1, PARTS, BANDS)[:, :2] = phases / (np.linalg.norm(phases) + 1e-9)
+    return signature
 
 
 def _summed(cues: np.ndarray, speech: np.ndarray) -> tuple[np.ndarray, float]:

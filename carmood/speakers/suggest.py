@@ -11,7 +11,7 @@ from carmood.sound.detector import STEP
 from carmood.speakers.choice import EMPTY, FAINT, lead
 from carmood.speakers.cues import OWN
 from carmood.speakers.microphones import Microphones
-from carmood.speakers.place import DRIVER, Place
+from carmood.speakers.place import OURS, Place
 
 #: A channel hears speech if this share of its spectrum stands out of its noise, in so many steps.
 SPEECH_SHARE, SPEECH_STEPS = 0.1, 20
@@ -48,14 +48,14 @@ def suggest_roles(speech: np.ndarray, playback: np.ndarray | None = None) -> Sug
     microphones = [channel for channel in hearing if channel not in found]
     odds = {channel: _odds(speech[:, [channel, *(set(microphones) - {channel})]]) for channel in microphones}
     driver = max(odds, key=odds.__getitem__)
-    found |= {channel: ("cabin", "it hears the driver from further away") for channel in microphones}
+    found |= dict.fromkeys(microphones, ("cabin", "it hears the driver from further away"))
     found[driver] = (
         "driver",
         (
             "it is the only microphone"
             if len(odds) == 1
             else "it is nearest the driver"
-            if odds[driver] > DRIVER
+            if odds[driver] > OURS
             else "it seems nearest the driver, but the microphones hear them much alike"
         ),
     )

@@ -9,7 +9,12 @@ def test_with_two_microphones_and_a_reference_only_the_driver_counts(data):
     cast = casts(load_clips(data / "speech" / "manifest.csv", corpora=["cremad"], splits=["dev"]))[1]
     with Analyser(Config(words=WordsSettings(enabled=False))) as analyser:
         results = {each.scene: each for each in run_cast(analyser, cast, setups=["console"])}
-    assert {scene for scene, each in results.items() if each.alerted} == {"answered", "falls_silent", "over_radio", "alone"}
+    assert {scene for scene, each in results.items() if each.alerted} == {
+        "answered",
+        "falls_silent",
+        "over_radio",
+        "alone",
+    }
     assert not results["falls_silent"].recovered
     assert not results["radio_play"].stated
 

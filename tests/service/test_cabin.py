@@ -18,12 +18,12 @@ def test_the_passenger_and_the_radio_are_set_aside_live_and_the_driver_is_heard(
     # The passenger, the radio and then the driver, each with the noise before them.
     spans = (3.9, 6.8), (15.0, 21.5), (21.5, 25.4)
     played = np.concatenate([drive[round(start * RATE) : round(end * RATE)] for start, end in spans])
-    with VirtualMicrophone(channels=3) as microphone:
-        with LiveDaemon(microphone, "--roles", "driver,cabin,reference", "--no-words") as daemon:
-            daemon.expect(Health)
-            microphone.play(played)
-            estimate = daemon.expect(Estimate, final=True, retracted=False)
-            state = daemon.expect(State, valid=True)
+    options = "--roles", "driver,cabin,reference", "--no-words"
+    with VirtualMicrophone(channels=3) as microphone, LiveDaemon(microphone, *options) as daemon:
+        daemon.expect(Health)
+        microphone.play(played)
+        estimate = daemon.expect(Estimate, final=True, retracted=False)
+        state = daemon.expect(State, valid=True)
     others = [each for each in daemon.heard if isinstance(each, OtherSpeech)]
     assert others[0].why == "position" and {each.why for each in others[1:]} == {"loudspeaker"}
     assert estimate.speaker == "driver" and estimate.start > others[0].start + 8

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from carmood.errors import CarmoodError
-from carmood.sources.convert import Converter, as_float
+from carmood.sound.samples import as_block
+from carmood.sources.convert import Converter
 
 
 def convert(blocks, rate, channels, channel=None):
@@ -34,10 +35,11 @@ def test_any_chunking_gives_the_same_samples(seed):
     assert np.array_equal(convert(blocks, rate, channels), convert([audio], rate, channels))
 
 
-def test_a_silent_channel_or_a_copy_changes_nothing():
+def test_a_silent_channel_a_copy_or_an_inverted_copy_changes_nothing():
     live = tone(16000)
     for other in (np.zeros_like(live), np.full_like(live, np.nan), live):
         assert np.array_equal(convert([np.stack([other, live], axis=1)], 16000, 2), live)
+    assert np.array_equal(convert([np.stack([live, -live], axis=1)], 16000, 2), live)
 
 
 def test_a_channel_that_only_hisses_costs_no_level():
@@ -78,14 +80,14 @@ def test_the_result_outlives_a_reused_buffer():
     ],
 )
 def test_every_sample_type_has_the_same_scale(samples):
-    assert as_float(samples).dtype == np.float32
-    assert as_float(samples).tolist() == [-1, 0, 0.5]
+    assert as_block(samples).dtype == np.float32
+    assert as_block(samples).tolist() == [[-1], [0], [0.5]]
 
 
-@pytest.mark.parametrize("samples", [np.zeros((10, 2), np.float32), np.arange(10), b"bytes"])
+@pytest.mark.parametrize("samples", [np.zeros((10, 2, 2), np.float32), np.zeros((2, 100), np.float32), np.arange(10), b"bytes"])
 def test_other_shapes_and_types_are_refused(samples):
     with pytest.raises(CarmoodError, match="expected"):
-        as_float(samples)
+        as_block(samples)
 
 
 @pytest.mark.parametrize(("rate", "channels"), [(1, 1), (10**9, 1), (16000, 0), (16000, 1000)])

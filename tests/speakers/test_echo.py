@@ -51,7 +51,9 @@ def test_the_canceller_recovers_when_the_echo_changes(radio, change):
 def test_the_radio_is_set_aside_from_the_first_second(radio, overdrive):
     played, echo, noise = radio
     if overdrive:
-        echo = simulated_cabin(500, "console").play(np.tanh(played * overdrive / played.std()) * played.std() / overdrive)[:, 0]
+        echo = simulated_cabin(500, "console").play(
+            np.tanh(played * overdrive / played.std()) * played.std() / overdrive
+        )[:, 0]
     assert whose(np.column_stack((noise + echo, played)).astype(np.float32), ROLES, *SECONDS) == ["loudspeaker"] * 8
 
 

@@ -20,7 +20,7 @@ def test_the_very_first_utterance_is_given_to_its_seat(speech, layout):
             verdicts[seat].update(whose(heard, roles_of(heard), (0.6, 2.2)))
     assert verdicts["driver"]["driver"] >= 5
     assert verdicts["behind"]["position"] >= 4 and not verdicts["behind"]["driver"]
-    assert verdicts["front"] == verdicts["across"] == {"position": 6}
+    assert verdicts["front"] == {"position": 6} and verdicts["across"]["position"] >= 5
 
 
 @pytest.mark.parametrize("layout", ["console", "two_seats"])

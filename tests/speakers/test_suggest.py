@@ -19,7 +19,9 @@ def test_each_channel_of_a_shuffled_array_gets_its_role(speech, layout, seed):
 
     heard = take(cabin, 4, (0.6, "driver", talk(speech, 3)))
     order = np.random.default_rng(seed).permutation(heard.shape[1] + 3)
-    suggestion = suggest_roles(array(heard, np.zeros((len(heard), 1))), array(take(cabin, 2) + cabin.play(played), played))
+    suggestion = suggest_roles(
+        array(heard, np.zeros((len(heard), 1))), array(take(cabin, 2) + cabin.play(played), played)
+    )
     assert list(suggestion.roles) == np.array([*roles_of(heard), "reference", "ignore", "ignore"])[order].tolist()
 
 
