@@ -88,7 +88,9 @@ class Wiring:
         level = levels.sum() / bands
         ripple = np.abs(levels - level * counts).sum() / bands
         wide = (_WIDE @ phases).reshape(-1, 3).max(axis=1)
-        return np.concatenate((self._steering @ phases, wide, [level, ripple, bands / 32], self._known), dtype=np.float32)
+        return np.concatenate(
+            (self._steering @ phases, wide, [level, ripple, bands / 32], self._known), dtype=np.float32
+        )
 
 
 @cache

@@ -84,7 +84,9 @@ def test_every_sample_type_has_the_same_scale(samples):
     assert as_block(samples).tolist() == [[-1], [0], [0.5]]
 
 
-@pytest.mark.parametrize("samples", [np.zeros((10, 2, 2), np.float32), np.zeros((2, 100), np.float32), np.arange(10), b"bytes"])
+@pytest.mark.parametrize(
+    "samples", [np.zeros((10, 2, 2), np.float32), np.zeros((2, 100), np.float32), np.arange(10), b"bytes"]
+)
 def test_other_shapes_and_types_are_refused(samples):
     with pytest.raises(CarmoodError, match="expected"):
         as_block(samples)

@@ -80,7 +80,9 @@ def hear_cabin(seed: int) -> np.ndarray:
         said = signal.fftconvolve(speech[None], response[:, : RESPONSE - STEP], axes=1)[:, : (steps + 3) * STEP]
         pieces.append(np.pad(said / rms(said[0]), ((0, 0), (0, 9 * STEP))))
     heard = np.hstack(pieces)
-    noise = np.stack([np.resize(np.roll(noises[seed % len(noises)], 3 * RATE * side), heard.shape[1]) for side in (0, 1)])
+    noise = np.stack(
+        [np.resize(np.roll(noises[seed % len(noises)], 3 * RATE * side), heard.shape[1]) for side in (0, 1)]
+    )
     heard = 0.03 * (heard + noise * cabin.gains[:, None] * 10 ** (-rng.uniform(3, 28) / 20))
     cues = Microphones(("driver", "cabin"), 2)(heard.T.astype(np.float32))[1][:, HEAD:]
     sums = np.add.reduceat(cues, 15 + np.cumsum([0, *(lengths[:-1] + 12)])).reshape(-1, 1 + PARTS, BANDS)

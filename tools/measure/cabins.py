@@ -55,9 +55,8 @@ def main() -> None:
             clips = load_clips(manifest, labels={"calm": "neutral"}, corpora=GROUPS[group], splits=[split])
             troupe = casts(clips, noises, first_cabin=REPORTING_CABINS if split == "test" else CHOOSING_CABINS)
             results = evaluator.map(partial(kept, cache, arguments.scenes, arguments.setups), troupe, group)
-            print(
-                f"{group}, {split}, bundle {bundle.identity}\n\n{cabins_table([each for own in results for each in own])}\n"
-            )
+            print(f"{group}, {split}, bundle {bundle.identity}\n")
+            print(cabins_table([each for own in results for each in own]), end="\n\n")
             if "alone" in arguments.scenes:
                 with Analyser(config, bundle=Bundle(bundle.manifest, parts)) as bare:
                     lone = [kept(cache / "bare", ["alone"], ["unenrolled"], bare, cast)[0] for cast in troupe]
