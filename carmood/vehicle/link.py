@@ -109,7 +109,10 @@ def _receive(bus: can.BusABC) -> can.Message | None:
     try:
         return bus.recv(WAIT_S)
     except (ValueError, IndexError):
-        # A serial adapter's line was garbled. slcan keeps one that is no UTF-8, and would fail on it for ever.
-        if isinstance(bus, slcanBus):
-            bus.flush()
+        return None  # A serial adapter's line was garbled.
+    except can.CanError as error:
+        if not (isinstance(bus, slcanBus) and isinstance(error.__cause__, UnicodeDecodeError)):
+            raise
+        # slcan keeps a line that is no UTF-8, and would fail on it for ever.
+        bus.flush()
         return None
