@@ -186,7 +186,7 @@ def _sentence(path: Path) -> tuple[np.ndarray, int, int]:
         raise CarmoodError(f"{path} is silent or too short for a scene")
     speech, start, end = trimmed(clip * (LEVEL / rms(clip)), 0.15)
     ramp = np.arange(len(speech), dtype=np.float32) / (0.02 * RATE)
-    return speech * np.minimum(ramp, ramp[::-1]).clip(max=1), start, end
+    return speech * np.minimum(ramp, ramp[::-1]).clip(max=1), int(start), int(end)
 
 
 @lru_cache(8)
