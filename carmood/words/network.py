@@ -24,6 +24,9 @@ from carmood.words.spotter import START, Context, Spotter, SuperPhrase
 Slot = list[tuple[tuple[str, ...], float]]
 
 _LISTED_WEIGHT = 4.0
+#: A denial speaks against its feeling, and for the one that it leaves.
+_DENIED_WEIGHT = 1.5
+_INSTEAD_WEIGHT = 1.5
 _UNIT = dict(zip(EMOTIONS, np.eye(len(EMOTIONS)), strict=True))
 
 
@@ -37,10 +40,12 @@ def length_factor(words: int) -> float:
 
 
 def listed_weights(phrase: SuperPhrase) -> np.ndarray:
-    """What the phrase file alone says about a listed phrase. Denied joy is mild sadness, and other denials are calm."""
+    """What the phrase file alone says about a listed phrase. Plainly denied joy is mild sadness, and other denials are calm."""
+    named = _UNIT[phrase.emotion or NEUTRAL]
     if phrase.negated:
-        return 0.45 * _LISTED_WEIGHT * _UNIT["sadness" if phrase.emotion == "joy" else NEUTRAL]
-    return _LISTED_WEIGHT * _UNIT[phrase.emotion or NEUTRAL]
+        instead = _UNIT["sadness" if phrase.emotion == "joy" and not phrase.distant else NEUTRAL]
+        return _INSTEAD_WEIGHT * instead - _DENIED_WEIGHT * named
+    return _LISTED_WEIGHT * named
 
 
 def phrase_key(phrase: SuperPhrase) -> str:

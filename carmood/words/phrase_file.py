@@ -1,7 +1,9 @@
 """Phrase files: what drivers say, and the small words that change its meaning."""
 
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
@@ -11,8 +13,18 @@ from carmood.words.spelling import split_words
 SHIPPED = Path(__file__).parent / "phrases"
 MAX_WORDS = 12
 
+#: Stands for the utterance's beginning in an entry of a scope file.
+BEGINNING = "^"
+
 #: A run of words -> the name of the list that it stands in.
-Lexicon = dict[tuple[str, ...], str]
+Phrases = dict[tuple[str, ...], str]
+#: A run of words -> the lists of the language's scope file that it stands in.
+Roles = dict[tuple[str, ...], frozenset[str]]
+
+
+class Lexicon(NamedTuple):
+    phrases: Phrases
+    roles: Roles
 
 
 class PhraseFile(Settings, frozen=True):
@@ -36,10 +48,10 @@ class PhraseFile(Settings, frozen=True):
 
 def read_lexicon(language: str, own: Path | None = None) -> Lexicon:
     """The shipped phrases of a language, overruled by the user's own. A negated emotion's list is `not EMOTION`."""
-    lexicon: Lexicon = {}
+    lexicon: Phrases = {}
     late_negations = []
     for path in filter(None, [SHIPPED / f"{language}.toml", own]):
-        listed: Lexicon = {}
+        listed: Phrases = {}
         for words, name in _entries(path, language):
             if name == "late_negations":
                 late_negations.append(words)
@@ -52,7 +64,21 @@ def read_lexicon(language: str, own: Path | None = None) -> Lexicon:
         if name in EMOTIONS and len(words) > 1
         for negation in late_negations
     }
-    return negated | lexicon
+    roles: Roles = {}
+    for words, role in _roles(language, lexicon):
+        roles[words] = roles.get(words, frozenset()) | {role}
+    return Lexicon(negated | lexicon, roles)
+
+
+def _roles(language: str, phrases: Phrases) -> Iterator[tuple[tuple[str, ...], str]]:
+    for words, name in phrases.items():
+        if name == "negations":
+            yield words, name
+        elif name in ("bridges", "stronger", "weaker") and len(words) == 1:
+            yield words, "fillers"
+    for role, texts in tomllib.loads((SHIPPED / f"{language}_scope.toml").read_text(encoding="utf-8")).items():
+        for text in texts:
+            yield (BEGINNING,) * text.startswith(BEGINNING) + tuple(split_words(text, language)), role
 
 
 def _entries(path: Path, language: str) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -5,10 +5,12 @@ on which exact inference is one forward pass.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import reduce
+from typing import Literal, NamedTuple
 
 from carmood.emotions import EMOTIONS, NEUTRAL
 from carmood.words.phrase_file import Lexicon
+from carmood.words.scope import OPENING, Grammar, Scope
 
 #: A word that was said but not understood.
 UNKNOWN = "?"
@@ -19,6 +21,8 @@ NAME_WORDS = 5
 #: Requests and politeness speak for calm only mildly, so that an insult beside them still counts.
 _REQUEST_EXTENT = 0.3
 _POLITE_EXTENT = 0.1
+#: What is left of an unlisted word's weights in the scope of a denial, doubt, wish or condition.
+_UNCLAIMED_EXTENT = 0.4
 
 
 class SuperPhrase(NamedTuple):
@@ -28,6 +32,8 @@ class SuperPhrase(NamedTuple):
     emotion: str | None = None
     negated: bool = False
     extent: float = 1.0
+    #: It is negated from afar, or by a doubt, wish or condition. That does not claim the opposite.
+    distant: bool = False
 
 
 class Context(NamedTuple):
@@ -40,15 +46,20 @@ class Context(NamedTuple):
     name_words: int = 0
     #: Nothing but politeness has been said yet, so "please call Joy" is still a request.
     opening: bool = False
+    scope: Scope = Scope()
+    #: The last listed feeling, and whether a later word can deny it.
+    held: SuperPhrase | None = None
+    deniable: Literal["no", "if fronted", "yes"] = "no"
 
 
-START = Context(opening=True)
+START = Context(opening=True, scope=OPENING)
 
 
 class Spotter:
     def __init__(self, lexicon: Lexicon) -> None:
-        self._places = {words[0] for words, name in lexicon.items() if name == "places"}
-        self._lexicon = {words: name for words, name in lexicon.items() if name != "places"}
+        self._places = {words[0] for words, name in lexicon.phrases.items() if name == "places"}
+        self._lexicon = {words: name for words, name in lexicon.phrases.items() if name != "places"}
+        self._grammar = Grammar(lexicon.roles)
         self._beginnings = {words[:length] for words in self._lexicon for length in range(2, len(words))}
 
     def spot(self, words: Iterable[str]) -> list[SuperPhrase]:
@@ -74,36 +85,76 @@ class Spotter:
             if start + reach > len(words) and not last:
                 break
             if length == 1 and start + 1 < len(words) and words[start + 1] in self._places:
-                context, length = Context(previous=UNKNOWN), 2
+                found += filter(None, [context.held])
+                context, length = Context(previous=UNKNOWN, scope=context.scope._replace(tail=(), linked=False)), 2
             else:
                 context = self._interpret(context, words[start : start + length], found)
             start += length
+        if last and context.held:
+            found.append(context.held)
         return Context(words[start:], *context[1:]), found
 
     def _interpret(self, context: Context, words: tuple[str, ...], found: list[SuperPhrase]) -> Context:
-        _, previous, negated, extent, name_words, opening = context
         listed = self._lexicon.get(words, "")
         emotion = listed.removeprefix("not ")
-        word = words[-1]
-        if name_words and (len(words) == 1 or emotion not in EMOTIONS):
-            return Context((), UNKNOWN, name_words=name_words - 1)
-        if listed == "requests" and (len(words) > 1 or opening):
+        if context.name_words and (len(words) == 1 or emotion not in EMOTIONS):
+            return Context((), UNKNOWN, name_words=context.name_words - 1)
+        if context.held:
+            context = self._settle(context, context.held, words, found)
+        if listed == "requests" and (len(words) > 1 or context.opening):
             found.append(SuperPhrase(words, NEUTRAL, extent=_REQUEST_EXTENT))
             return Context((), UNKNOWN, name_words=NAME_WORDS)
+        if emotion in EMOTIONS and emotion != NEUTRAL:
+            return self._feeling(context, SuperPhrase(words, emotion, emotion != listed, context.extent))
+        previous, negated, extent, word = context.previous, context.negated, context.extent, words[-1]
+        scope = reduce(self._grammar.advance, words, context.scope)
+        after = Context((), word, scope=scope, held=context.held, deniable=context.deniable)
         if listed in EXTENTS:
             # The first one rules: "a bit too angry" is weak.
-            return Context((), previous, negated, EXTENTS[listed] if extent == 1.0 else extent)
+            return after._replace(
+                previous=previous, negated=negated, extent=EXTENTS[listed] if extent == 1.0 else extent
+            )
         if emotion == NEUTRAL:
             found.append(SuperPhrase(words, NEUTRAL, extent=_POLITE_EXTENT))
-            return Context((), word, opening=opening)
-        if emotion in EMOTIONS:
-            negated = negated or emotion != listed
-            found.append(SuperPhrase(words, emotion, negated, 1.0 if negated else extent))
-            return Context((), UNKNOWN)
+            return after._replace(opening=context.opening)
         carries = listed in ("negations", "bridges")
         if negated and not carries:
             found.append(SuperPhrase((word,), None, True))
-            return Context((), UNKNOWN)
-        found.append(SuperPhrase((word,), None, False, 1.0 if carries else extent))
-        found.append(SuperPhrase((previous, word)))
-        return Context((), word, negated or listed == "negations", extent) if carries else Context((), word)
+            return after._replace(previous=UNKNOWN)
+        meant = carries or context.scope.spared or not context.scope.reach or self._grammar.has(words, "breaks")
+        share = 1.0 if meant else _UNCLAIMED_EXTENT
+        found.append(SuperPhrase((word,), None, False, 1.0 if carries else extent * share))
+        found.append(SuperPhrase((previous, word), extent=share))
+        return after._replace(negated=negated or listed == "negations", extent=extent) if carries else after
+
+    def _feeling(self, context: Context, phrase: SuperPhrase) -> Context:
+        """Judge a listed feeling by what came before it, and hold it, as what follows may yet deny it."""
+        words, before, has = phrase.words, context.scope, self._grammar.has
+        # The phrase's first word may be the subject of a new clause: "don't ask I hate it".
+        scope = self._grammar.advance(before, words[0]) if has(words[:1], "subjects") else before
+        superlative = scope.spared == "superlative" or (scope.limit and has(words, "comparatives"))
+        negative = any(self._lexicon.get((word,)) == "negations" for word in words)
+        fixed = negative or has(words, "outcries")
+        near = context.negated and scope.reach > 0
+        if superlative and not phrase.negated:
+            phrase = phrase._replace(extent=EXTENTS["stronger"])
+        elif phrase.negated or near or (scope.reach and not scope.spared and not fixed):
+            phrase = phrase._replace(negated=True, extent=1.0, distant=not (near or phrase.negated))
+            return Context((), UNKNOWN, scope=Scope(just_denied=True), held=phrase)
+        if fixed:
+            return Context((), UNKNOWN, held=phrase)
+        verb = any(has((word,), "feeling_verbs") for word in words)
+        return Context((), UNKNOWN, held=phrase, deniable="yes" if verb else "if fronted")
+
+    def _settle(self, context: Context, held: SuperPhrase, words: tuple[str, ...], found: list[SuperPhrase]) -> Context:
+        """Deny the held feeling ("froh bin ich nicht"), hold it longer, or let it stand."""
+        has = self._grammar.has
+        if context.deniable == "if fronted" and has(words, "fronting"):
+            return context._replace(deniable="yes")
+        if context.deniable == "yes":
+            if all(has((word,), "between") for word in words):
+                return context
+            if has(words, "afterthoughts") or has(words[:1], "afterthoughts"):
+                held = held._replace(negated=True, extent=1.0)
+        found.append(held)
+        return context._replace(held=None, deniable="no")
