@@ -40,7 +40,7 @@ def length_factor(words: int) -> float:
 
 
 def listed_weights(phrase: SuperPhrase) -> np.ndarray:
-    """What the phrase file alone says about a listed phrase. Plainly denied joy is mild sadness, and other denials are calm."""
+    """What the phrase file alone says about a phrase. Plainly denied joy is mild sadness, and other denials calm."""
     named = _UNIT[phrase.emotion or NEUTRAL]
     if phrase.negated:
         instead = _UNIT["sadness" if phrase.emotion == "joy" and not phrase.distant else NEUTRAL]

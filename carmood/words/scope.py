@@ -54,7 +54,7 @@ class Grammar:
 
 
 def _following(scope: Scope, roles: frozenset[str]) -> Scope:
-    limit = scope.limit or "limits" in roles
+    limit = (scope.limit and not scope.just_denied) or "limits" in roles
     if "doubts" in roles:
         return Scope((), _SUBJECT_REACH, awaits_verb="verbs" not in roles, linked=True, limit=limit)
     if "negative_subjects" in roles:

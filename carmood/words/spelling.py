@@ -8,7 +8,13 @@ _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 _LETTERS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"} | dict.fromkeys("\u2018\u2019`\u00b4", "'"))
 _ENDINGS = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would"}
 _BEFORE_IS = {"it", "that", "this", "he", "she", "what", "there", "here", "who", "where", "how", "when"} | {
-    "nobody", "one", "nothing", "anyone", "anybody", "everyone", "everybody",
+    "nobody",
+    "one",
+    "nothing",
+    "anyone",
+    "anybody",
+    "everyone",
+    "everybody",
 }
 _BEFORE_NOT = ("do", "does", "did", "is", "are", "was", "were", "have", "has", "had", "could", "should", "would")
 #: Keyed without the apostrophe, which people often leave out.

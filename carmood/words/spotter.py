@@ -22,7 +22,7 @@ NAME_WORDS = 5
 _REQUEST_EXTENT = 0.3
 _POLITE_EXTENT = 0.1
 #: What is left of an unlisted word's weights in the scope of a denial, doubt, wish or condition.
-_UNCLAIMED_EXTENT = 0.4
+_UNCLAIMED_EXTENT = 0.3
 
 
 class SuperPhrase(NamedTuple):
@@ -129,32 +129,34 @@ class Spotter:
 
     def _feeling(self, context: Context, phrase: SuperPhrase) -> Context:
         """Judge a listed feeling by what came before it, and hold it, as what follows may yet deny it."""
-        words, before, has = phrase.words, context.scope, self._grammar.has
-        # The phrase's first word may be the subject of a new clause: "don't ask I hate it".
-        scope = self._grammar.advance(before, words[0]) if has(words[:1], "subjects") else before
-        superlative = scope.spared == "superlative" or (scope.limit and has(words, "comparatives"))
-        negative = any(self._lexicon.get((word,)) == "negations" for word in words)
-        fixed = negative or has(words, "outcries")
-        near = context.negated and scope.reach > 0
-        if superlative and not phrase.negated:
+        words, scope, has = phrase.words, context.scope, self._grammar.has
+        # The phrase's first word may begin a new clause: "can't breathe it stinks".
+        if has(words[:1], "subjects") or has(words[:1], "determiners"):
+            scope = self._grammar.advance(scope, words[0])
+        fixed = has(words, "outcries") or any(self._lexicon.get((word,)) == "negations" for word in words)
+        near = phrase.negated or (context.negated and scope.reach > 0)
+        if scope.spared == "superlative" or (scope.limit and has(words, "comparatives")):
             phrase = phrase._replace(extent=EXTENTS["stronger"])
-        elif phrase.negated or near or (scope.reach and not scope.spared and not fixed):
-            phrase = phrase._replace(negated=True, extent=1.0, distant=not (near or phrase.negated))
-            return Context((), UNKNOWN, scope=Scope(just_denied=True), held=phrase)
+        elif near or (scope.reach and not scope.spared and not fixed):
+            denied = phrase._replace(negated=True, extent=1.0, distant=not near)
+            return Context((), UNKNOWN, scope=Scope(limit=scope.limit, just_denied=True), held=denied)
         if fixed:
             return Context((), UNKNOWN, held=phrase)
         verb = any(has((word,), "feeling_verbs") for word in words)
         return Context((), UNKNOWN, held=phrase, deniable="yes" if verb else "if fronted")
 
     def _settle(self, context: Context, held: SuperPhrase, words: tuple[str, ...], found: list[SuperPhrase]) -> Context:
-        """Deny the held feeling ("froh bin ich nicht"), hold it longer, or let it stand."""
+        """Deny the held feeling ("froh bin ich nicht"), restore it ("nothing annoys me more"), or hold it longer."""
         has = self._grammar.has
-        if context.deniable == "if fronted" and has(words, "fronting"):
-            return context._replace(deniable="yes")
-        if context.deniable == "yes":
-            if all(has((word,), "between") for word in words):
-                return context
-            if has(words, "afterthoughts") or has(words[:1], "afterthoughts"):
+        if context.deniable != "no" and has(words, "fronting"):
+            context = context._replace(deniable="yes")
+        if context.deniable == "yes" and has(words, "afterthoughts"):
+            # "So sauer war ich nie" is a superlative.
+            if not (held.extent > 1 and has(words, "limits")):
                 held = held._replace(negated=True, extent=1.0)
+        elif context.deniable == "yes" and (has(words, "between") or has(words, "fronting")):
+            return context
+        elif context.scope.limit and has(words, "restorers"):
+            held = SuperPhrase(held.words, held.emotion)
         found.append(held)
         return context._replace(held=None, deniable="no")

@@ -24,6 +24,13 @@ WORDS = [
     "street",
     "call",
     "please",
+    "nobody",
+    "say",
+    "i",
+    "never",
+    "so",
+    "hate",
+    "more",
     UNKNOWN,
 ]
 

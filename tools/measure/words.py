@@ -1,6 +1,8 @@
 """Print the figures of docs/words.md. Choose on dev; run test once.
 
 text:         the belief network on the text corpora
+denials:      the belief network on sentences that deny or express a feeling; with --vosk-model, the English ones are
+              synthesised and recognised (needs piper-tts)
 confidences:  word confidences against known texts, CREMA-D's and synthesised ones (needs piper-tts)
 fusion:       voice alone against voice and words, on speech whose wording is neutral
 """
@@ -31,8 +33,9 @@ from carmood.recogniser.recogniser import BLOCK_BYTES, to_pcm
 from carmood.recogniser.worker import Decoder
 from carmood.sources.files import read_audio
 from carmood.training.words.network import CORPORA
-from carmood.words.network import certain, load_network
+from carmood.words.network import Slot, certain, load_network
 from carmood.words.spelling import split_words
+from tools.measure.denials import read_sentences
 
 #: CREMA-D's sentences, by the code in its file names.
 SENTENCES = {
@@ -75,6 +78,45 @@ def measure_text(config: Config, data: Path, split: str, most: int | None) -> No
     print(table(["corpus", "texts", "UAR", *EMOTIONS], rows))
 
 
+def open_decoder(config: Config) -> Decoder:
+    overlay = make_overlay(check_model(config.words.vosk_model or fetch_model("en")))
+    decoder = Decoder(str(overlay))
+    shutil.rmtree(overlay)
+    return decoder
+
+
+def decode(decoder: Decoder, samples: np.ndarray) -> Hypotheses:
+    decoder.recycle_if_due()
+    pcm = to_pcm(samples)
+    for start in range(0, len(pcm), BLOCK_BYTES):
+        decoder.hear(pcm[start : start + BLOCK_BYTES])
+    return decoder.finish()
+
+
+def spoken_slots(config: Config, texts: list[str]) -> list[list[Slot]]:
+    from tools.generate.demo_drive import load_voice, say
+
+    voice, decoder = load_voice(), open_decoder(config)
+    spoken = (np.pad(say(voice, text), 3200).astype(np.float32) for text in track(texts, "sentences"))
+    return [word_slots(decode(decoder, samples), "en") for samples in spoken]
+
+
+def measure_denials(config: Config, data: Path, split: str, most: int | None) -> None:
+    bundle, rows = load_bundle(config.bundle), []
+    for language in ["en"] if config.words.vosk_model else CORPORA:
+        network = load_network(bundle, WordsSettings(language=language))
+        every = [sentence for sentence in read_sentences(split) if sentence.language == language]
+        sentences = [every[index] for index in np.random.default_rng(0).permutation(len(every))[:most]]
+        texts = [sentence.text for sentence in sentences]
+        typed = [certain(split_words(text, language)) for text in texts]
+        heard = spoken_slots(config, texts) if config.words.vosk_model else typed
+        found = [EMOTIONS[network.infer(slots).argmax()] for slots in heard]
+        for kind, denied in (("denied", True), ("expressed", False)):
+            right = [each.is_met_by(top) for each, top in zip(sentences, found, strict=True) if each.denied == denied]
+            rows.append([language, kind, len(right), sum(right)])
+    print(table(["language", "feeling", "sentences", "right"], rows))
+
+
 def known_speech(data: Path, split: str, count: int) -> Iterator[tuple[str, str, np.ndarray]]:
     """The source's name, the text and the samples."""
     from tools.generate.demo_drive import load_voice, say
@@ -90,16 +132,10 @@ def known_speech(data: Path, split: str, count: int) -> Iterator[tuple[str, str,
 
 def recognise(config: Config, data: Path, split: str, count: int) -> Iterator[tuple[str, str, Hypotheses]]:
     """A third of the speech is clean, and a third each in car noise at 10 and 0 dB."""
-    overlay = make_overlay(check_model(config.words.vosk_model or fetch_model("en")))
-    decoder = Decoder(str(overlay))
-    shutil.rmtree(overlay)
+    decoder = open_decoder(config)
     conditions = UNCHANGED, car_noise(data, split, 10), car_noise(data, split, 0)
     for index, (source, text, samples) in enumerate(track(known_speech(data, split, count), "clips", 2 * count)):
-        pcm = to_pcm(conditions[index % 3].apply(samples, index))
-        for start in range(0, len(pcm), BLOCK_BYTES):
-            decoder.hear(pcm[start : start + BLOCK_BYTES])
-        yield source, text, decoder.finish()
-        decoder.recycle_if_due()
+        yield source, text, decode(decoder, conditions[index % 3].apply(samples, index))
 
 
 def judge_words(text: str, hypotheses: Hypotheses) -> list[tuple[float, bool]]:
@@ -146,7 +182,12 @@ def measure_fusion(config: Config, data: Path, split: str, most: int | None) -> 
 
 
 def main() -> None:
-    measures = {"text": measure_text, "confidences": measure_confidences, "fusion": measure_fusion}
+    measures = {
+        "text": measure_text,
+        "denials": measure_denials,
+        "confidences": measure_confidences,
+        "fusion": measure_fusion,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=list(measures))
     parser.add_argument("data", type=Path, help="the corpora folder")

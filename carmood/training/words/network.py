@@ -13,46 +13,78 @@ from carmood.bundle import Part
 from carmood.classifiers.mlp import log_softmax
 from carmood.corpora.texts import Text, read_texts
 from carmood.emotions import EMOTIONS, NEUTRAL
+from carmood.training.cache import digest, files_digest
 from carmood.training.words.held_out import held_out_scores
+from carmood.training.words.vocabulary import Vocabulary, read_vocabulary
 from carmood.words.network import BeliefNetwork, length_factor, listed_weights, phrase_key
-from carmood.words.phrase_file import Lexicon, read_lexicon
+from carmood.words.phrase_file import SHIPPED, Lexicon, read_lexicon
+from carmood.words.spelling import split_words
 from carmood.words.spotter import UNKNOWN, Spotter, SuperPhrase
 
 #: How much a row of each corpus counts. Commands are few, and are most like what a driver says.
 CORPORA = {
-    "en": {"goemotions_en": 1.0, "xed_en": 0.6, "commands_en": 5.0},
-    "de": {"brighter_de": 3.0, "xed_de": 0.3, "commands_de": 10.0},
+    "en": {"goemotions_en": 1.0, "xed_en": 0.6, "commands_en": 7.0},
+    "de": {"brighter_de": 3.0, "xed_de": 1.0, "commands_de": 4.0},
 }
-#: What multiplies the prior of neutral. The German network has little data, so it is the warier.
-_NEUTRAL_ODDS = {"en": 1.0, "de": 1.5}
+#: German's corpora hardly hold short, neutral remarks, so a list of such sentences joins them, with this weight.
+_EVERYDAY, _EVERYDAY_WEIGHT = "everyday_de", 4.0
+#: What multiplies the fitted priors, chosen on held-out texts.
+_ODDS: dict[str, dict[str, float]] = {
+    "en": {},
+    "de": {"anger": 1.1, "joy": 0.9, "neutral": 1.1, "sadness": 0.8, "surprise": 1.35},
+}
 #: Super-words for each word, as in the paper. The commonest words have their own, and the rest share these clusters.
 _SUPER_WORD_SHARE = 0.189
 _CLUSTERS = 256
 _PENALTY = 35.0
 _PAIR_SCALE = 0.8
 _LETTERS_SCALE = 1.0
+#: The log-odds that a stem's hint starts from, and how freely the hints and the meanings are fitted.
+_HINT_WEIGHT = 1.5
+_HINT_SCALE = 3.0
+_MEANING_SCALE = 2.0
 _SMOOTHING = 1.0
 #: Weights are stored as multiples of this, in one byte.
 _WEIGHT_STEP = 1 / 24
 
 
-def fit_words(text_folder: Path, language: str) -> Part:
+def words_digest(text_folder: Path) -> str:
+    """Changes with the corpora, and with any code or list that the parts depend on."""
+    folders = Path(__file__).parent, SHIPPED.parent
+    sources = sorted(
+        path for folder in folders for ending in ("py", "toml", "txt") for path in folder.rglob(f"*.{ending}")
+    )
+    return digest(files_digest(sorted(text_folder.glob("*.csv"))), *(path.read_bytes() for path in sources))
+
+
+def fit_words(text_folder: Path, language: str, cache: Path) -> Part:
     """The bundle part `words_LANGUAGE`, from the training splits of the language's corpora."""
     texts = [text for corpus in CORPORA[language] for text in read_texts(text_folder, corpus, "train")]
+    if language == "de":
+        texts += everyday_talk()
     lexicon, rng = read_lexicon(language), np.random.default_rng(0)
+    vocabulary = read_vocabulary(language, cache)
     held = rng.random(len(texts)) < 0.25
     unseen, seen = ([text for text, out in zip(texts, held, strict=True) if out == side] for side in (True, False))
-    rehearsal = BeliefNetwork(_fit_network(seen, lexicon, language), lexicon)
-    return _fit_network(texts, lexicon, language) | held_out_scores(rehearsal, unseen, rng)
+    rehearsal = BeliefNetwork(fit_network(seen, lexicon, vocabulary, language), lexicon)
+    return fit_network(texts, lexicon, vocabulary, language) | held_out_scores(rehearsal, unseen, rng)
 
 
-def _fit_network(texts: Sequence[Text], lexicon: Lexicon, language: str) -> Part:
+def everyday_talk() -> list[Text]:
+    _, sentences = Path(__file__).with_name(f"{_EVERYDAY}.txt").read_text(encoding="utf-8").split("\n", 1)
+    spelt = (split_words(sentence, "de") for sentence in sentences.split(","))
+    return [Text(words, EMOTIONS.index(NEUTRAL), _EVERYDAY) for words in spelt if words]
+
+
+def fit_network(texts: Sequence[Text], lexicon: Lexicon, vocabulary: Vocabulary, language: str) -> Part:
     """With certain words the roots are a softmax of summed weights, so this is a logistic regression."""
     spotter = Spotter(lexicon)
     spotted = [spotter.spot(text.words) for text in texts]
     ranked = [word for word, _ in Counter(word for text in texts for word in text.words).most_common()]
     common = max(int(_SUPER_WORD_SHARE * len(ranked)) - _CLUSTERS, _CLUSTERS)
     phrases = _learnable(spotted, {"", *ranked[:common]})
+    unseen = sorted(set(vocabulary.words) - set(map(phrase_key, phrases)))
+    phrases += [SuperPhrase((word,)) for word in unseen]
     columns = {phrase_key(phrase): column for column, phrase in enumerate(phrases)}
 
     entries, offsets = [], np.zeros((len(texts), len(EMOTIONS)))
@@ -67,13 +99,24 @@ def _fit_network(texts: Sequence[Text], lexicon: Lexicon, language: str) -> Part
     counts = sparse.csr_array((amounts, where), shape=(len(texts), len(phrases)))
 
     targets = np.eye(len(EMOTIONS))[[text.label for text in texts]]
-    balanced, tilt = _balance(texts, CORPORA[language])
+    balanced, tilt = _balance(texts, CORPORA[language] | {_EVERYDAY: _EVERYDAY_WEIGHT})
     shape = _weight_shape(phrases, (counts > 0).T @ (targets * balanced[:, None]))
-    # Rare emotions overfit when fully weighted up, so half of the balancing is left to the prior.
-    weights, bias = _regress(counts, shape, offsets, targets * (balanced / (targets @ tilt))[:, None])
-    rare = set(ranked[common:])
+    # A word of the vocabulary also has weights that are a linear function of its hints and its meaning.
+    known = [columns[word] for word in vocabulary.words]
+    traits = np.hstack([_HINT_SCALE * vocabulary.hints, _MEANING_SCALE * vocabulary.meanings])
+    hinted = _HINT_WEIGHT * vocabulary.hints
+    weights, bias = _regress(
+        sparse.csr_array(sparse.hstack([counts, sparse.csr_array(counts[:, known] @ traits)])),
+        sparse.csr_array(sparse.block_diag([shape, sparse.eye_array(traits.shape[1])])),
+        offsets + counts[:, known] @ hinted,
+        # Rare emotions overfit when fully weighted up, so half of the balancing is left to the prior.
+        targets * (balanced / (targets @ tilt))[:, None],
+    )
+    weights, by_trait = np.split(weights, [len(phrases)])
+    weights[known] += hinted + traits @ by_trait
+    rare = {*ranked[common:], *unseen}
     part = _pack(list(columns), weights, np.array([key in rare for key in columns]))
-    bias[EMOTIONS.index(NEUTRAL)] += np.log(_NEUTRAL_ODDS[language])
+    bias += np.log([_ODDS[language].get(emotion, 1.0) for emotion in EMOTIONS])
     return part | {"prior": np.exp(log_softmax(bias + np.log(tilt)))}
 
 
@@ -94,7 +137,7 @@ def _learnable(spotted: list[list[SuperPhrase]], common: set[str]) -> list[Super
 def _balance(texts: Sequence[Text], corpus_weights: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
     """Row weights that balance each corpus, and the square root of each emotion's weight in the first corpus."""
     sizes = Counter((text.corpus, text.label) for text in texts)
-    even = {corpus: np.mean([size for key, size in sizes.items() if key[0] == corpus]) for corpus in corpus_weights}
+    even = {corpus: np.mean([size for key, size in sizes.items() if key[0] == corpus]) for corpus, _ in sizes}
     rows = [corpus_weights[text.corpus] * even[text.corpus] / sizes[text.corpus, text.label] for text in texts]
     first = next(iter(corpus_weights))
     return np.array(rows), np.sqrt([even[first] / max(sizes[first, label], 1) for label in range(len(EMOTIONS))])
@@ -105,10 +148,11 @@ def _weight_shape(phrases: list[SuperPhrase], occurrences: np.ndarray) -> sparse
 
     Its own is the less penalised the more the paper's count of P(emotion | phrase) departs from even.
     """
-    given = (occurrences + _SMOOTHING) / (occurrences + _SMOOTHING).sum(axis=0)
+    seen = occurrences.any(axis=1)
+    given = (occurrences + _SMOOTHING) / (occurrences[seen] + _SMOOTHING).sum(axis=0)
     given /= given.sum(axis=1, keepdims=True)
     telling = np.sqrt(np.abs((given * np.log(given * len(EMOTIONS))).sum(axis=1)))
-    own = telling / telling.mean() * [_PAIR_SCALE if len(phrase.words) > 1 else 1.0 for phrase in phrases]
+    own = telling / telling[seen].mean() * [_PAIR_SCALE if len(phrase.words) > 1 else 1.0 for phrase in phrases]
     words = [phrase.words[0] if phrase_key(phrase) == phrase.words[0] else "" for phrase in phrases]
     letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=4, use_idf=False).fit_transform(words)
     return sparse.csr_array(sparse.hstack([sparse.diags_array(own), _LETTERS_SCALE * letters]))
