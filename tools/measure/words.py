@@ -17,7 +17,7 @@ import numpy as np
 
 from carmood.bundle import load_bundle
 from carmood.cli.options import add_analysis_options, read_config
-from carmood.config import Config, WordsSettings
+from carmood.config import LANGUAGES, Config, WordsSettings
 from carmood.corpora.clips import Clip, load_clips
 from carmood.corpora.texts import read_texts
 from carmood.emotions import EMOTIONS, NEUTRAL
@@ -67,9 +67,9 @@ def some_clips(data: Path, corpus: str, split: str, most: int | None) -> list[Cl
 
 def measure_text(config: Config, data: Path, split: str, most: int | None) -> None:
     bundle, rows = load_bundle(config.bundle), []
-    for language, corpora in CORPORA.items():
+    for language in LANGUAGES:
         network = load_network(bundle, WordsSettings(language=language))
-        for corpus in corpora:
+        for corpus in CORPORA[language]:
             texts = read_texts(data / "text", corpus, split)[:most]
             found = [network.infer(certain(text.words)).argmax() for text in texts]
             recalls = class_recalls(np.array([text.label for text in texts]), np.array(found), len(EMOTIONS))
@@ -103,7 +103,7 @@ def spoken_slots(config: Config, texts: list[str]) -> list[list[Slot]]:
 
 def measure_denials(config: Config, data: Path, split: str, most: int | None) -> None:
     bundle, rows = load_bundle(config.bundle), []
-    for language in ["en"] if config.words.vosk_model else CORPORA:
+    for language in ("en",) if config.words.vosk_model else LANGUAGES:
         network = load_network(bundle, WordsSettings(language=language))
         every = [sentence for sentence in read_sentences(split) if sentence.language == language]
         sentences = [every[index] for index in np.random.default_rng(0).permutation(len(every))[:most]]
