@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+ARCH ?= $(shell uname -m)
+VOSK_LANGUAGE ?= en
+PARSELMOUTH ?= yes
 
-.PHONY: demo test check bundle references benchmark
+.PHONY: demo test check bundle tune references benchmark package parselmouth pins check-arm
 
 demo: $(VENV)/installed
 	$(BIN)/carmood demo
@@ -19,12 +22,25 @@ check: $(VENV)/installed-test
 bundle: $(VENV)/installed-finetune
 	$(BIN)/carmood train --recipe configs/default_bundle.toml --out carmood/default_bundle
 
+tune: $(VENV)/installed-train
+	$(BIN)/python -m tools.measure.tune_alerts
+
 references: $(VENV)/installed $(VENV)/vosk-model
 	$(BIN)/carmood replay carmood/drives/synthetic_drive.opus --vosk-model $(VENV)/vosk-model \
 		--against tests/drives/references --update
 
 benchmark: $(VENV)/installed-benchmark $(VENV)/vosk-model
 	$(BIN)/python -m tools.benchmark data --vosk-model $(VENV)/vosk-model
+
+package: $(VENV)/installed-package
+	$(BIN)/python -m tools.package build $(ARCH) --language $(VOSK_LANGUAGE) --parselmouth $(PARSELMOUTH) \
+		$(if $(VOSK_MODEL),--vosk-model "$(patsubst ~/%,$(HOME)/%,$(VOSK_MODEL))")
+
+parselmouth pins: $(VENV)/installed-package
+	$(BIN)/python -m tools.package $@
+
+check-arm: $(VENV)/installed-package $(VENV)/vosk-model
+	$(BIN)/python -m tools.package $@ --vosk-model $(VENV)/vosk-model
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

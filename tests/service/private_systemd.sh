@@ -11,12 +11,12 @@ done
 for folder in "$@"; do
     mount --bind -o ro "$folder" "$folder"
 done
-rm -rf /opt/carmood /etc/carmood /etc/systemd/system
+rm -rf /opt/carmood /etc/carmood /var/{lib,cache}/carmood /etc/systemd/system
 mkdir -p /run/systemd/system /etc/systemd/system
 printf '[Unit]\nDescription=Nothing\n' >/etc/systemd/system/default.target
 
 mount -t tmpfs cgroup /sys/fs/cgroup
-for group in . init.scope app.slice app.slice/carmood.service; do
+for group in . init.scope app.slice app.slice/{carmood,carmood-can}.service app.slice/app-modprobe.slice{,/modprobe@snd.service}; do
     mkdir -p /sys/fs/cgroup/systemd/$group
     ln -s /dev/null /sys/fs/cgroup/systemd/$group/cgroup.procs
 done
@@ -30,4 +30,4 @@ until systemctl --quiet is-active default.target 2>/dev/null; do
 done
 chmod 777 /run/systemd/notify
 echo ready
-read -r _ || systemctl stop carmood
+read -r _ || systemctl stop 'carmood*'

@@ -1,0 +1,35 @@
+"""Make the offline package for a vehicle, and try it under emulation. docs/install.md is its manual."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from carmood.errors import CarmoodError
+
+ROOT = Path(__file__).parents[2]
+ARCHITECTURES = ("aarch64", "x86_64")
+#: The target is Debian 12 or alike.
+PYTHON, GLIBC_MINOR, DEBIAN = "3.11", 36, "bookworm"
+CACHE = Path(os.environ.get("CARMOOD_PACKAGE_CACHE") or user_cache_path("carmood") / "package").absolute()
+
+
+def run(*command: object) -> None:
+    words = [str(word) for word in command]
+    if not shutil.which(words[0]):
+        raise CarmoodError(f"{words[0]} is not installed; docs/install.md lists what to install")
+    if status := subprocess.run(words).returncode:
+        raise CarmoodError(f"`{' '.join(words[:5])} ...` failed with status {status}; its output above says why")
+
+
+def pip(*arguments: object) -> None:
+    run(sys.executable, "-m", "pip", "--quiet", *arguments)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
