@@ -18,11 +18,11 @@ Channel = Annotated[int, Meta(ge=1, le=64)]
 class AudioSettings(Settings, frozen=True):
     #: A name, or part of one, from `carmood devices`; the system's default input by default.
     device: str | None = None
-    #: The driver's channel, counted from 1; all channels mixed by default.
+    #: The driver's channel, counted from 1; by default the first that behaves like a microphone.
     channel: Channel | None = None
     #: How many channels to capture, for a sound server, which does not tell how many its source has.
     channels: Channel | None = None
-    #: The rate to capture at, in Hz; by default 16 kHz, or the device's own where it refuses that.
+    #: The rate to capture at, in Hz; by default the device's own.
     rate: Annotated[int, Meta(ge=8000, le=384_000)] | None = None
     #: One for each channel.
     roles: tuple[Role, ...] = ()

@@ -109,7 +109,7 @@ class Judge:
         if not estimate.final:
             return [estimate]
         evidence_of = Voice(voice.utterance, voice.steps, True, "driver") if voice.enrolment else voice
-        alerts = self._driver.observe(estimate, evidence_of, counts=voice.whose != "doubtful")
+        alerts = self._driver.observe(estimate, evidence_of)
         self._learn(speech, usual, alerting=self._driver.alerting(evidence_of.id))
         if voice.enrolment == "done":
             self.state.usual, self.state.enrolled = {DRIVER: usual}, True

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from carmood.cli import replay
 from carmood.cli.options import read_config
-from carmood.drives import SYNTHETIC_DRIVE
+from carmood.drives import CABIN_DRIVE, CABIN_ROLES
 from carmood.errors import CarmoodError
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,9 @@ def run(arguments: Namespace) -> int:
             arguments.words = False
     if arguments.speed is None and sys.stdout.isatty() and not arguments.json:
         arguments.speed = WATCHING_SPEED
-    log.info("a synthetic drive: a text-to-speech voice asks the way, gets angry and calms down")
+    log.info("a synthetic drive: a passenger and the radio get angry, and then the driver does, and calms down")
+    if arguments.channel is None:
+        arguments.roles = arguments.roles or CABIN_ROLES
     parser = ArgumentParser()
     replay.add_arguments(parser)
-    return replay.run(parser.parse_args([str(SYNTHETIC_DRIVE)], arguments))
+    return replay.run(parser.parse_args([str(CABIN_DRIVE)], arguments))

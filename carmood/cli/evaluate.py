@@ -1,6 +1,7 @@
 """`carmood evaluate`."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from carmood.errors import CarmoodError
 from carmood.sound import RATE
 
 if TYPE_CHECKING:
+    from carmood.corpora.clips import Clip
     from carmood.evaluation.conditions import Condition
     from carmood.evaluation.evaluator import Evaluator
     from carmood.evaluation.scores import Scores
@@ -26,6 +28,7 @@ CLIP_OPTIONS = ("corpus", "split", "label", "noise", "snr", "gain", "rate", "sil
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", type=Path, help="a CSV manifest or a folder of clips; or, with --drives, of drives")
     parser.add_argument("--drives", action="store_true", help="score drives that each have a label file beside them")
+    parser.add_argument("--cabins", action="store_true", help="stage the clips with passengers and a radio, and count")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--picture", type=Path, metavar="FILE", help="draw the confusion matrix, as PNG, SVG or PDF")
     parser.add_argument("--without", action="append", default=[], metavar="EXPERT", help="leave an expert out")
@@ -49,7 +52,9 @@ def run(arguments: Namespace) -> None:
 
     _check(arguments)
     with Evaluator(read_config(arguments), without=arguments.without, jobs=arguments.jobs) as evaluator:
-        figures, text, scores = (_drives if arguments.drives else _clips)(arguments, evaluator)
+        figures, text, scores = (_drives if arguments.drives else _cabins if arguments.cabins else _clips)(
+            arguments, evaluator
+        )
         bundle, words = evaluator.analyser.bundle.identity, evaluator.analyser.recogniser is not None
     if arguments.json:
         setting = {"bundle": bundle, "words": words, "without": arguments.without}
@@ -69,9 +74,16 @@ def _check(arguments: Namespace) -> None:
         raise CarmoodError(f"--jobs must be 1 to {MAX_JOBS}")
     if arguments.drives and (given := [name for name in CLIP_OPTIONS if vars(arguments)[name] is not None]):
         raise CarmoodError(f"--{given[0]} applies to clips, not to --drives")
+    if arguments.cabins:
+        if given := [
+            name for name in ("drives", "picture", "gain", "rate", "silence", "roles") if vars(arguments)[name]
+        ]:
+            raise CarmoodError(f"--{given[0]} does not go with --cabins")
+        if not find_spec("pyroomacoustics"):
+            raise CarmoodError("--cabins needs an extra: pip install '.[train]'")
     if arguments.profile and not arguments.drives:
         raise CarmoodError("clips are scored without a baseline, so --profile needs --drives")
-    if arguments.snr is not None and not arguments.noise:
+    if arguments.snr is not None and not (arguments.noise or arguments.cabins):
         raise CarmoodError("--snr needs --noise")
     if picture := arguments.picture:
         if picture.suffix.lower() not in PICTURE_SUFFIXES or not picture.parent.is_dir():
@@ -92,18 +104,33 @@ def _condition(arguments: Namespace) -> "Condition":
     )
 
 
-def _clips(arguments: Namespace, evaluator: "Evaluator") -> Report:
+def _load_clips(arguments: Namespace, evaluator: "Evaluator") -> "list[Clip]":
     from carmood.corpora.clips import load_clips
-    from carmood.evaluation.conditions import UNCHANGED
-    from carmood.evaluation.scores import agreement, score
-    from carmood.evaluation.tables import percent, scores_tables
 
     if bad := [pair for pair in arguments.label or () if "=" not in pair]:
         raise CarmoodError(f"--label {bad[0]} needs the form FROM=TO, such as calm=neutral")
     labels = dict(pair.split("=", 1) for pair in arguments.label or ())
+    corpora, splits, classes = arguments.corpus or (), arguments.split or (), evaluator.analyser.bundle.classes
+    return load_clips(arguments.source, classes=classes, labels=labels, corpora=corpora, splits=splits)
+
+
+def _cabins(arguments: Namespace, evaluator: "Evaluator") -> Report:
+    from carmood.corpora.scenes import REPORTING_CABINS, casts
+    from carmood.evaluation.cabins import cabins_table, count, run_cast
+
+    troupe = casts(_load_clips(arguments, evaluator), arguments.noise or (), first_cabin=REPORTING_CABINS)
+    run = partial(run_cast, snr_db=_condition(arguments).snr_db)
+    results = [result for own in evaluator.map(run, troupe, "cabins") for result in own]
+    return {"drivers": len(troupe), "counts": count(results)}, cabins_table(results), None
+
+
+def _clips(arguments: Namespace, evaluator: "Evaluator") -> Report:
+    from carmood.evaluation.conditions import UNCHANGED
+    from carmood.evaluation.scores import agreement, score
+    from carmood.evaluation.tables import percent, scores_tables
+
     condition, classes = _condition(arguments), evaluator.analyser.bundle.classes
-    corpora, splits = arguments.corpus or (), arguments.split or ()
-    clips = load_clips(arguments.source, classes=classes, labels=labels, corpora=corpora, splits=splits)
+    clips = _load_clips(arguments, evaluator)
     heard = evaluator.clips(clips, list({UNCHANGED, condition}))
     scores = score(clips, heard[condition], classes)
     figures, text = {"condition": str(condition), **msgspec.structs.asdict(scores)}, scores_tables(scores)

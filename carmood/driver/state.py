@@ -62,9 +62,9 @@ class Driver:
         """Whether this voice gives cause for an alert."""
         return voice in self.state.voices and any(each.level for each in self.state.voices[voice].scores.values())
 
-    def observe(self, estimate: Estimate, voice: Voice = _ONLY_VOICE, *, counts: bool = True) -> list[Alert]:
-        """Take a final estimate, sure or not. One that does not count is kept, as its voice may prove the driver's."""
-        t, state = estimate.t, self.state
+    def observe(self, estimate: Estimate, voice: Voice = _ONLY_VOICE) -> list[Alert]:
+        """Take a final estimate, sure or not. One of a doubtful voice does not count, unless that proves the driver's."""
+        t, state, counts = estimate.t, self.state, voice.whose != "doubtful"
         alerts = self._expire(t)
         if estimate.reason == "too_noisy" and counts:
             state.noisy, state.noisy_t = state.noisy + 1, t

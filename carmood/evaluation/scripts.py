@@ -63,12 +63,18 @@ def turns(clips: Sequence[Clip], emotion: str, *, seed: int = 0) -> list[Script]
     return scripts
 
 
-def perform(script: Script, cabin: Condition, labels: list[Label], *, gap_s: float = GAP_S) -> Iterator[np.ndarray]:
-    """The drive's samples, a clip at a time, in the noise of `cabin`. Each clip's label is added to `labels`."""
-    gap = np.zeros(round(gap_s * RATE), np.float32)
+def perform(
+    script: Script, cabin: Condition, labels: list[Label], *, gap_s: float = GAP_S, later_gap_s: float | None = None
+) -> Iterator[np.ndarray]:
+    """The drive's samples, a clip at a time, in the noise of `cabin`. Each clip's label is added to `labels`.
+
+    A pause of `gap_s` follows each clip; after the opening, one of `later_gap_s` if that is given.
+    """
     noise_start, position = zlib.crc32(os.fsencode(script.name)), 0
-    for clip in (None, *script.clips):
-        block = gap
+    for index, clip in enumerate((None, *script.clips)):
+        block = gap = np.zeros(
+            round((later_gap_s if later_gap_s and index > script.opening else gap_s) * RATE), np.float32
+        )
         if clip:
             speech = read_audio(clip.path)
             labels.append(Label(position / RATE, (position + len(speech)) / RATE, clip.emotion))

@@ -21,7 +21,7 @@ class Timeline:
     def __init__(self, settings=ALL_KINDS, classes=EMOTIONS):
         self.driver, self.classes, self.t, self.messages = Driver(classes, settings), classes, 0.0, []
 
-    def says(self, emotion, probability=0.9, times=1, seconds=2.0, flaw=None, voice=ONLY, counts=True):
+    def says(self, emotion, probability=0.9, times=1, seconds=2.0, flaw=None, voice=ONLY):
         probabilities = np.full(len(self.classes), (1 - probability) / (len(self.classes) - 1))
         probabilities[self.classes.index(emotion)] = probability
         verdict = judge(self.classes, probabilities, flaw)._asdict()
@@ -29,7 +29,7 @@ class Timeline:
             self.waits(seconds + 1)
             times = {"t": self.t, "start": self.t - seconds, "end": self.t}
             estimate = Estimate(utterance=0, final=True, experts={}, words="off", snr_db=20, **times, **verdict)
-            self.messages += self.driver.observe(estimate, voice, counts=counts) + self.driver.report(self.t, None)
+            self.messages += self.driver.observe(estimate, voice) + self.driver.report(self.t, None)
         return self
 
     def waits(self, seconds, blocked=None):
@@ -123,7 +123,7 @@ def test_anger_that_was_given_to_two_voices_of_one_person_adds_up():
 
 
 def test_a_doubtful_voice_reaches_neither_state_nor_alerts_until_it_proves_the_driver_s():
-    cabin = Timeline(DriverSettings()).says("anger", times=3, voice=HERS, counts=False)
+    cabin = Timeline(DriverSettings()).says("anger", times=3, voice=Voice(0, 0, final=True, whose="doubtful", id=1))
     assert (cabin.story, cabin.state.status) == ([], "no_evidence")
     assert cabin.says("anger", voice=Voice(0, 0, final=True, whose="driver", perhaps=(1,))).state.alerts
 

@@ -10,8 +10,7 @@ def test_the_demo_goes_on_without_words_when_the_fetch_fails(carmood):
     assert ran.out.count("estimate") > 5 and "voice and words" not in ran.out
 
 
-def test_the_demo_fetches_a_model_and_uses_it(carmood, vosk_model, tmp_path, wav, monkeypatch):
-    monkeypatch.setattr("carmood.cli.demo.SYNTHETIC_DRIVE", wav)
+def test_the_demo_fetches_a_model_and_uses_it(carmood, vosk_model, tmp_path):
     mirror = tmp_path / "no-models"
     assert os.environ["CARMOOD_VOSK_URL"] == mirror.as_uri()
     mirror.mkdir()
@@ -20,3 +19,6 @@ def test_the_demo_fetches_a_model_and_uses_it(carmood, vosk_model, tmp_path, wav
             archive.write(path, MODELS["en"] / path.relative_to(vosk_model))
     ran = carmood("demo", "--json")
     assert ran.status == 0 and sum(row.get("words") == "heard" for row in ran.rows) > 1
+    assert {row["why"] for row in ran.rows if row["topic"] == "speech.other"} == {"position", "loudspeaker"}
+    alerts = [row for row in ran.rows if row["topic"] == "emotion.alert"]
+    assert {row["id"] for row in alerts} == {0} and 22 < alerts[0]["since"] < 40, "only the driver's anger counts"
