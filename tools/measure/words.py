@@ -12,12 +12,13 @@ import shutil
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from carmood.bundle import load_bundle
 from carmood.cli.options import add_analysis_options, read_config
-from carmood.config import LANGUAGES, Config, WordsSettings
+from carmood.config import Config, WordsSettings
 from carmood.corpora.clips import Clip, load_clips
 from carmood.corpora.texts import read_texts
 from carmood.emotions import EMOTIONS, NEUTRAL
@@ -53,6 +54,7 @@ SENTENCES = {
     "WSI": "We'll stop in a couple of minutes",
 }
 BINS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 1.0)
+LANGUAGES: tuple[Literal["en", "de"], ...] = ("en", "de")
 
 
 def car_noise(data: Path, split: str, snr_db: float) -> Condition:
@@ -103,7 +105,7 @@ def spoken_slots(config: Config, texts: list[str]) -> list[list[Slot]]:
 
 def measure_denials(config: Config, data: Path, split: str, most: int | None) -> None:
     bundle, rows = load_bundle(config.bundle), []
-    for language in ("en",) if config.words.vosk_model else LANGUAGES:
+    for language in LANGUAGES[: 1 if config.words.vosk_model else None]:
         network = load_network(bundle, WordsSettings(language=language))
         every = [sentence for sentence in read_sentences(split) if sentence.language == language]
         sentences = [every[index] for index in np.random.default_rng(0).permutation(len(every))[:most]]
