@@ -63,7 +63,7 @@ class Driver:
         return voice in self.state.voices and any(each.level for each in self.state.voices[voice].scores.values())
 
     def observe(self, estimate: Estimate, voice: Voice = _ONLY_VOICE) -> list[Alert]:
-        """Take a final estimate, sure or not. One of a doubtful voice does not count, unless that proves the driver's."""
+        """Take a final estimate, sure or not. A doubtful voice's does not count, unless that proves the driver's."""
         t, state, counts = estimate.t, self.state, voice.whose != "doubtful"
         alerts = self._expire(t)
         if estimate.reason == "too_noisy" and counts:
