@@ -23,7 +23,7 @@ bundle: $(VENV)/installed-finetune
 	$(BIN)/carmood train --recipe configs/default_bundle.toml --out carmood/default_bundle
 
 tune: $(VENV)/installed-train
-	$(BIN)/python -m tools.measure.tune_alerts
+	$(BIN)/python -m tools.measure.alerts data --search
 
 references: $(VENV)/installed $(VENV)/vosk-model
 	$(BIN)/carmood replay carmood/drives/synthetic_drive.opus --vosk-model $(VENV)/vosk-model \

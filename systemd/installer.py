@@ -9,6 +9,7 @@ import json
 import os
 import platform
 import shutil
+import struct
 import subprocess
 import sys
 import time
@@ -28,9 +29,12 @@ CONFIGS = Path("/etc/carmood")
 MODELS = Path("share/carmood/models")
 MODEL_NAMES = {"en": "vosk-model-small-en-us-0.15", "de": "vosk-model-small-de-0.15"}
 LIBRARIES = {"libportaudio.so.2": "libportaudio2", "libatomic.so.1": "libatomic1", "libstdc++.so.6": "libstdc++6"}
-#: Parts of the wheels that nothing loads: test suites, model converters, the C API's copy and PyPy's backend.
+#: Parts of the wheels that nothing loads: test suites, build aids, model converters, the C API's copy and PyPy's backend.
 UNUSED = (
     "**/tests",
+    "numpy/**/*.pyi",
+    "numpy/_core/include",
+    "numpy/distutils",
     "onnxruntime/transformers",
     "onnxruntime/quantization",
     "onnxruntime/tools",
@@ -128,8 +132,23 @@ def _unpack_wheels(release: Path, environment: dict[str, str]) -> None:
     run(release / "bin" / "python", pip / "pip", "install", "--isolated", *options, *pins, env=unconfigured)
     (site,) = release.glob("lib/python*/site-packages")
     run("rm", "-rf", *(path for pattern in UNUSED for path in site.glob(pattern)))
+    for library in site.rglob("*.so"):
+        _strip(library)
     for name in ("NOTICES.txt", "contents.cdx.json"):
         shutil.copyfile(SOURCE / name, release / name)
+
+
+def _strip(library: Path) -> None:
+    """Cut off the symbols and debugging data behind a 64-bit ELF file's last segment. The target has no binutils."""
+    with library.open("r+b") as file:
+        magic, table, size, count = struct.unpack("<6s26xQ14xHH", file.read(58).ljust(58))
+        if magic == b"\x7fELF\x02\x01":
+            file.seek(table)
+            segments = [struct.unpack_from("<8xQ16xQ", file.read(size)) for _ in range(count)]
+            file.truncate(max(offset + length for offset, length in segments))
+            # The table of sections went with them: e_shoff, and then e_shnum and e_shstrndx.
+            os.pwrite(file.fileno(), bytes(8), 40)
+            os.pwrite(file.fileno(), bytes(4), 60)
 
 
 def _install_checkout(release: Path, environment: dict[str, str]) -> None:

@@ -74,4 +74,6 @@ def seal(stage: Path) -> None:
 
 
 def _for_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=0, gid=0, uname="root", gname="root", mode=0o755 if entry.mode & 0o100 else 0o644)
+    entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "root", "root"
+    entry.mode = 0o755 if entry.mode & 0o100 else 0o644
+    return entry

@@ -4,7 +4,6 @@ import os
 import platform
 import subprocess
 import sys
-import tarfile
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from carmood.drives.compare import compare_outcomes
 from carmood.drives.outcome import Outcome, read_outcome
 from carmood.errors import CarmoodError
+from tools.package import run
 from tools.package.archive import make_package
 from tools.package.debian import arm_tree
 from tools.package.parselmouth import cached_wheel
@@ -43,8 +43,7 @@ def check_on_arm(model: Path) -> None:
 
 def _install(package: Path, python: Path, parselmouth: bool) -> Outcome:
     name = package.name.removesuffix(".tar.gz")
-    with tarfile.open(package) as archive:
-        archive.extractall(package.parent, filter="data")
+    run("tar", "xf", package, "-C", package.parent)
     release = package.with_name(f"{name}-installed")
     command = [package.with_name(name) / "install.sh", "--into", release]
     if subprocess.run(command, env=os.environ | {"PYTHON": str(python)}).returncode:

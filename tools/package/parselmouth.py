@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import tarfile
 from pathlib import Path
 
 from tools.package import CACHE, PYTHON, run, sha256
@@ -27,8 +26,8 @@ def cross_compile() -> Path:
         return wheel
     source, objects = work / PARSELMOUTH.stem, work / "objects"
     if not source.exists():
-        with tarfile.open(fetch_source(PARSELMOUTH)) as archive:
-            archive.extractall(work / "unpacked", filter="data")
+        (work / "unpacked").mkdir(parents=True, exist_ok=True)
+        run("tar", "xf", fetch_source(PARSELMOUTH), "-C", work / "unpacked")
         (work / "unpacked" / source.name).rename(source)
     headers = arm_tree() / "usr" / "include"
     flags = f'{FLAGS} -idirafter "{headers}" "-ffile-prefix-map={source}=."'
