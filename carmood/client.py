@@ -17,13 +17,24 @@ import zmq
 
 from carmood.bus.endpoints import find_buses, find_control
 from carmood.errors import CarmoodError
-from carmood.events import Hold, Release, Reset
+from carmood.events import Enrol, Event, Hold, Mark, Release, Reset, check
 from carmood.messages import TOPICS, Message, Source, State, decode
 from carmood.plumbing.clock import boottime
 
 #: How fast another machine's clock may drift from ours, in seconds a second.
 MAX_DRIFT = 1e-3
 CONTROL_TIMEOUT_S = 3.0
+#: A subscriber sends nothing, so only probes show that the other machine has lost power. ZeroMQ's own heartbeats would
+#: also hang up on a subscriber whose queue is full. The last keeps the kernel from backing off for minutes.
+_TCP_OPTIONS = {
+    zmq.TCP_KEEPALIVE: 1,
+    zmq.TCP_KEEPALIVE_IDLE: 1,
+    zmq.TCP_KEEPALIVE_INTVL: 1,
+    zmq.TCP_KEEPALIVE_CNT: 3,
+    zmq.CONNECT_TIMEOUT: 2000,
+}
+#: A live monitor is never silent for this long, so the connection is made anew: a tunnel answers probes for the dead.
+RECONNECT_S = 4.0
 
 
 @dataclass(frozen=True)
@@ -71,7 +82,7 @@ class Subscriber:
         self.source: Source | None = None
         self._silence_s = silence_s
         self._ready: deque[Message | Notice] = deque()
-        self._heard = self._reported = boottime()
+        self._heard = self._reported = self._connected = boottime()
         self._run: str | None = None
         self._start_run()
         self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
@@ -82,6 +93,8 @@ class Subscriber:
 
                 secure_client(self._socket, Path(key))
             self._socket.subscribe(b"")
+            for option, value in _TCP_OPTIONS.items():
+                self._socket.setsockopt(option, value)
             for each in self.endpoints:
                 self._socket.setsockopt(zmq.IPV6, each.host.startswith("["))
                 self._socket.connect(str(each))
@@ -121,15 +134,24 @@ class Subscriber:
         deadline = boottime() + timeout_s
         while not self._ready:
             silent_at = max(self._heard, self._reported) + self._silence_s
-            wait_s = min(deadline, silent_at, boottime() + 60) - boottime()
+            wait_s = min(min(deadline, silent_at) - boottime(), RECONNECT_S / 4)
             if self._socket.poll(max(0, math.ceil(wait_s * 1000))):
                 self._take(self._socket.recv_multipart())
-            elif (now := boottime()) >= silent_at:
+                continue
+            self._revive(now := boottime())
+            if now >= silent_at:
                 self._reported = now
                 return Silent(now - self._heard)
-            elif now >= deadline:
+            if now >= deadline:
                 return None
         return self._ready.popleft()
+
+    def _revive(self, now: float) -> None:
+        endpoint = self.endpoints[0]
+        if endpoint.host and self.source == "live" and now > max(self._heard, self._connected) + RECONNECT_S:
+            self._socket.disconnect(str(endpoint))
+            self._socket.connect(str(endpoint))
+            self._connected = now
 
     def _start_run(self) -> None:
         self._state: State | None = None
@@ -178,7 +200,10 @@ def _match_topics(names: Iterable[str]) -> set[str]:
 
 
 def hold(seconds: float = Hold().seconds, *, name: str = "", endpoint: str | None = None) -> None:
-    """Have the monitor ignore the audio until `release`, or for this long. Call it again to hold on."""
+    """Have the monitor ignore the audio for this long, or until the `release` of this name. Call it again to hold on.
+
+    Holds overlap, and outlast a restart of the monitor.
+    """
     _send(Hold(seconds, name), endpoint)
 
 
@@ -192,14 +217,29 @@ def reset(*, endpoint: str | None = None) -> None:
     _send(Reset(), endpoint)
 
 
-def _send(event: Hold | Release | Reset, endpoint: str | None) -> None:
+def mark(label: str = "", *, endpoint: str | None = None) -> None:
+    """Note this moment in the recording. It raises if nothing is being recorded."""
+    _send(Mark(label), endpoint)
+
+
+def enrol(seconds: float = Enrol().seconds, *, endpoint: str | None = None) -> None:
+    """Have the monitor learn the driver's voice and usual tone from the next so many seconds of speech."""
+    _send(Enrol(seconds), endpoint)
+
+
+def _send(event: Event, endpoint: str | None) -> None:
     """Return once the monitor has applied the event."""
+    check(event)
+    try:
+        content = msgspec.json.encode(event)
+    except UnicodeEncodeError as error:
+        raise CarmoodError("a hold's name or a mark's label must be UTF-8 text") from error
     control = find_control(endpoint)
     request: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
     with request:
         request.linger = 0
         request.connect(str(control))
-        request.send(msgspec.json.encode(event))
+        request.send(content)
         if not request.poll(int(CONTROL_TIMEOUT_S * 1000)):
             raise CarmoodError(f"the monitor at {control} did not answer in {CONTROL_TIMEOUT_S:.0f} s")
         if error := msgspec.json.decode(request.recv())["error"]:

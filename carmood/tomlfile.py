@@ -1,11 +1,13 @@
 """TOML files that people write, read into typed structs."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 import msgspec.inspect
@@ -14,34 +16,51 @@ from carmood.errors import CarmoodError
 
 T = TypeVar("T")
 MAX_BYTES = 1 << 20
+#: A key of very many dotted parts, for which tomllib needs the square of their number in time and memory.
+_DEEP_KEY = re.compile(r"""\.(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){64}""")
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A table of a TOML file."""
+    """A table of a TOML file. A subclass with a path and a `__post_init__` of its own calls this one."""
+
+    def __post_init__(self) -> None:
+        """Programs may give a path as a string."""
+        for name in _path_fields(type(self)):
+            if isinstance(value := getattr(self, name), str):
+                msgspec.structs.force_setattr(self, name, Path(value))
+
+
+@cache
+def _path_fields(kind: type[Settings]) -> list[str]:
+    return [field.name for field in msgspec.structs.fields(kind) if Path in (field.type, *get_args(field.type))]
 
 
 def load_toml(path: Path, kind: type[T]) -> T:
     """Read `path` as `kind`. Relative paths in it start from the file's own folder."""
 
     def to_path(wanted: type, value: Any) -> Path:
-        if wanted is not Path or not isinstance(value, str):
+        if wanted is not Path or not isinstance(value, str) or "\0" in value:
             raise TypeError("Expected a path in quotes")
-        return path.absolute().parent / Path(value).expanduser()
+        return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path's raises)
 
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise CarmoodError(f"{path} is larger than 1 MB, the limit for a TOML file")
-        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), kind, dec_hook=to_path)
+        if _DEEP_KEY.search(text := content.decode("utf-8-sig")):
+            raise RecursionError
+        return msgspec.convert(tomllib.loads(text), kind, dec_hook=to_path)
     except OSError as error:
         raise CarmoodError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise CarmoodError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        raise CarmoodError(f"{path} is not valid TOML: {error}") from error
     except msgspec.ValidationError as error:
         raise CarmoodError(f"{path}: {_explain(str(error), kind)}") from error
+    except ValueError as error:
+        raise CarmoodError(f"{path} is not valid TOML: {error}") from error
+    except RecursionError:
+        raise CarmoodError(f"{path} is nested too deeply") from None
 
 
 def _explain(complaint: str, kind: type) -> str:

@@ -1,12 +1,14 @@
 """Where the bus and the control socket are, and how one process comes to own them."""
 
+import errno
 import fcntl
 import ipaddress
 import os
 import re
 import socket
 import stat
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,7 +48,7 @@ class Endpoint:
 def parse_endpoint(text: str) -> Endpoint:
     """Read `ipc://PATH` or `tcp://HOST:PORT`. Abstract sockets are refused, as they have no permissions."""
     if found := re.fullmatch(r"ipc://([^@*\0][^\0]*)", text):
-        path = Path(found[1]).expanduser().absolute()
+        path = Path(os.path.expanduser(found[1])).absolute()  # noqa: PTH111 (Path's raises)
         if len(bytes(path)) > MAX_PATH_BYTES:
             raise CarmoodError(f"{path} is longer than {MAX_PATH_BYTES} bytes, the limit for a socket")
         return Endpoint(path)
@@ -118,7 +120,15 @@ def is_served(path: Path) -> bool:
 
 
 def bind(server: zmq.Socket, endpoint: Endpoint, cleanup: ExitStack) -> None:
-    """Bind for the owner and the group. ZeroMQ would take a path from its owner, or replace a file there."""
+    """Bind for any number of peers."""
+    with claiming(endpoint, cleanup):
+        server.ipv6 = endpoint.host.startswith("[")
+        server.bind(str(endpoint))
+
+
+@contextmanager
+def claiming(endpoint: Endpoint, cleanup: ExitStack) -> Iterator[None]:
+    """Around a bind, for the owner and the group. It takes no path from its owner, and replaces no file."""
     try:
         if path := endpoint.path:
             lock = os.open(f"{path}.lock", os.O_CREAT | os.O_RDONLY | os.O_NOFOLLOW, 0o600)
@@ -128,13 +138,13 @@ def bind(server: zmq.Socket, endpoint: Endpoint, cleanup: ExitStack) -> None:
                 raise CarmoodError(f"{path} exists and is no socket; choose another endpoint")
             if is_served(path):
                 raise BlockingIOError
-        server.ipv6 = endpoint.host.startswith("[")
-        server.bind(str(endpoint))
+            path.unlink(missing_ok=True)
+        yield
         if path:
             cleanup.callback(path.unlink, missing_ok=True)
             path.chmod(0o660)
     except (OSError, zmq.ZMQError) as error:
-        if isinstance(error, BlockingIOError) or error.errno == zmq.EADDRINUSE:
+        if isinstance(error, BlockingIOError) or error.errno == errno.EADDRINUSE:
             raise CarmoodError(f"{endpoint} is in use; stop the monitor that has it, or choose another") from error
-        hint = "; under systemd, TCP needs the drop-in network.conf" if error.errno == zmq.EAFNOSUPPORT else ""
+        hint = "; under systemd, TCP needs the drop-in network.conf" if error.errno == errno.EAFNOSUPPORT else ""
         raise CarmoodError(f"cannot bind {endpoint}: {os.strerror(error.errno or 0)}{hint}") from error

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from carmood import __version__
 from carmood.errors import CarmoodError, interruptible
@@ -18,8 +19,11 @@ COMMANDS = {
     "classify": "give one emotion for each audio file",
     "spot": "find the emotion in typed text",
     "listen": "print what a running monitor publishes",
-    "ctl": "send hold, release or reset to the running monitor",
+    "ctl": "send hold, release, reset, mark or enrol to the running monitor",
+    "enrol": "learn the driver's voice and usual tone",
     "record": "record a drive from the microphone",
+    "export": "write a recording as WAV, labels and CSV",
+    "bridge": "connect the monitor to a vehicle's bus",
     "devices": "list the microphones",
     "doctor": "check the set-up and say how to mend it",
     "keys": "make CURVE keys for a bus beyond this machine",
@@ -34,29 +38,52 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # BLAS reads this when NumPy loads. Its thread pool only costs CPU at our matrix sizes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name in ("stdout", "stderr"):
+        # Python leaves a stream that was closed at the start as None.
+        setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))  # noqa: PTH123, SIM115
     logging.basicConfig(format="carmood: %(message)s")
     logging.getLogger("carmood").setLevel(logging.INFO)
-
-    parser = argparse.ArgumentParser(prog="carmood", description="An offline driver emotion monitor.")
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     try:
-        for name, summary in COMMANDS.items():
-            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-            if argv and argv[0] == name:
-                module = importlib.import_module(f"carmood.cli.{name}")
-                module.add_arguments(command)
-                command.set_defaults(run=module.run)
-        arguments = parser.parse_args(argv)
-        status = interruptible(arguments.run, arguments) or 0
-        sys.stdout.flush()
-        return status
+        try:
+            arguments = _parse(argv)
+            return interruptible(arguments.run, arguments) or 0
+        finally:
+            sys.stdout.flush()
     except CarmoodError as error:
-        print(f"carmood: {error}", file=sys.stderr)
-        return 2
+        return _fail(str(error))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        # The reader has gone; keep the interpreter's last flush from complaining.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        return _fail(f"{error.filename or 'input or output failed'}: {error.strerror or error}")
+    finally:
+        _drop_unwritable_output()
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="carmood", description="An offline driver emotion monitor.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"carmood.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)
+
+
+def _fail(cause: str) -> int:
+    with suppress(OSError):
+        print(f"carmood: {cause}", file=sys.stderr)
+    return 2
+
+
+def _drop_unwritable_output() -> None:
+    """Else the interpreter's last flush would complain, and change the exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -18,6 +18,6 @@ def run(arguments: Namespace) -> None:
         raise CarmoodError("found no microphone; plug one in, and check that no other program holds it")
     width = max(len(device.name) for device in devices)
     for device in devices:
-        layout = f"{device.channels}-channel, {device.rate} Hz" if device.channels else "any rate and channels"
+        layout = f"{f'{device.channels}-channel' if device.channels else 'any channels'}, {device.rate} Hz"
         line = f"{device.name:{width}}  {layout}{'  (default)' if device.default else ''}"
         print(msgspec.json.encode(device).decode() if arguments.json else line)

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from carmood.cli.connecting import add_connect_options, read_endpoint
 from carmood.cli.view import open_view
 from carmood.client import Missed, Restarted, Silent, Subscriber
 from carmood.messages import TOPICS
@@ -10,13 +11,13 @@ from carmood.messages import TOPICS
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"of {', '.join(TOPICS)} (default: all)")
-    parser.add_argument("--connect", metavar="ENDPOINT", help="where the monitor publishes (default: find it)")
+    add_connect_options(parser)
     parser.add_argument("--key", type=Path, metavar="FILE", help="this client's file from `carmood keys`")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
 def run(arguments: Namespace) -> None:
-    subscriber = Subscriber(arguments.connect, arguments.topics, key=arguments.key)
+    subscriber = Subscriber(read_endpoint(arguments), arguments.topics, key=arguments.key)
     with subscriber, open_view(json=arguments.json) as view:
         silent = False
         for item in subscriber:

@@ -86,9 +86,9 @@ def describe(message: Message) -> str:
             whose = "the driver's " * (message.speaker == "driver")
             text = f"estimate  {verdict} ({message.end - message.start:.1f} s of {whose}speech; {words})"
         case State(valid=True):
-            text = f"state     {message.emotion or 'unsure'}"
+            text = f"state     {message.emotion or 'unsure'}{_told(message)}"
         case State():
-            text = f"state     unknown: {spoken(message.status)}"
+            text = f"state     unknown: {spoken(message.status)}{_told(message)}"
         case Outburst():
             text = f"outburst  {message.kind} {message.probability:.0%}"
         case OtherSpeech():
@@ -100,6 +100,10 @@ def describe(message: Message) -> str:
         case _:
             text = message.topic
     return printable(text)
+
+
+def _told(state: State) -> str:
+    return "" if state.attribution == "none" else f" (the driver is told by {state.attribution})"
 
 
 def describe_health(health: Health) -> str:

@@ -3,9 +3,10 @@
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
+import numpy as np
 import soundfile
 from msgspec.structs import replace
 
@@ -16,19 +17,22 @@ from carmood.client import Subscriber
 from carmood.config import AudioSettings, BusSettings, Config, RecordSettings
 from carmood.drives import SYNTHETIC_DRIVE
 from carmood.errors import CarmoodError
+from carmood.events import Gap, Role, Roles
 from carmood.messages import Estimate, Health
 from carmood.monitor import warm_up
-from carmood.plumbing.clock import boottime
 from carmood.service.health import describe_microphone
 from carmood.service.publisher import Publisher
 from carmood.sound import RATE
 from carmood.sources.microphone import Microphone
+from carmood.speakers.suggest import suggest_roles
 
 LISTEN_S = 3.0
+#: To suggest roles: the seconds of speech and of playback, and those that the user gets to change over.
+SAMPLE_S, CHANGE_S = 6.0, 3.0
 QUIET_DB, LOUD_DB = -75.0, -10.0
 MOST_CLIPPED = 0.001
 #: Seconds of the synthetic drive that are timed, and the share of real time above which little headroom is left.
-TIMED_S = 20
+TIMED_S = 12
 BUSY = 0.6
 
 
@@ -103,22 +107,65 @@ def _check_running(health: Health) -> Iterator[Finding]:
 
 
 def _check_microphone(settings: AudioSettings) -> Iterator[Finding]:
-    with Microphone(settings) as microphone:
-        until = boottime() + LISTEN_S
-        for _ in microphone:
-            if boottime() > until or microphone.problem:
-                break
-    if microphone.status != "ok":
-        yield Finding("fail", "microphone", describe_microphone(microphone))
+    try:
+        with Microphone(settings) as microphone:
+            _listen(microphone, LISTEN_S)
+    except CarmoodError as error:
+        yield Finding("fail", "microphone", str(error))
         return
-    yield Finding("ok", "microphone", describe_microphone(microphone))
-    yield judge_level(*microphone.meter.read())
+    yield Finding("ok" if microphone.meter.sounded else "fail", "microphone", describe_microphone(microphone))
+    if microphone.meter.sounded:
+        yield judge_level(*microphone.meter.read())
+    if microphone.channels > 1 and not (settings.roles or settings.channel):
+        advice = "with roles they tell the driver from others: `carmood doctor --suggest-roles` finds those"
+        yield Finding("ok", "channels", f"it has {microphone.channels}; {advice}")
+
+
+def _listen(microphone: Microphone, seconds: float) -> np.ndarray:
+    """The next so many seconds that it delivers, as (samples, channels)."""
+    blocks: list[np.ndarray] = []
+    missing_s = 0.0
+    for item in microphone:
+        if not isinstance(item, Gap):
+            blocks.append(item)
+        elif item.cause == "no_microphone" and (
+            microphone.problem or (missing_s := missing_s + item.seconds) > LISTEN_S
+        ):
+            raise CarmoodError(describe_microphone(microphone))
+        if sum(map(len, blocks)) >= seconds * RATE:
+            break
+    return np.concatenate(blocks)
+
+
+def find_roles(settings: AudioSettings, ask: Callable[[str], None]) -> Iterator[Finding]:
+    """Suggest a role for each channel. `ask` tells the user what to do next."""
+    channels = settings.channels or len(settings.roles) or None
+    with Microphone(replace(settings, roles=(), channel=None, channels=channels)) as microphone:
+        _listen(microphone, 0.1)
+        if microphone.channels == 1:
+            raise CarmoodError(
+                f"{microphone.device!r} gives one channel, which needs no role; "
+                "name a card from `carmood devices` with --device, or say with --channels how many it has"
+            )
+        ask(f"With the loudspeakers silent, talk from the driver's seat for the next {CHANGE_S + SAMPLE_S:.0f} s.")
+        _listen(microphone, CHANGE_S)
+        speech = _listen(microphone, SAMPLE_S)
+        ask(f"Now be quiet, and have the loudspeakers play music for the next {CHANGE_S + SAMPLE_S:.0f} s.")
+        _listen(microphone, CHANGE_S)
+        playback = _listen(microphone, SAMPLE_S)
+    roles, reasons = suggest_roles(speech, playback)
+    for number, (role, reason) in enumerate(zip(roles, reasons, strict=True), 1):
+        yield Finding("ok", f"channel {number}", f"{role}: {reason}")
+    listed = ", ".join(f'"{role}"' for role in roles)
+    yield Finding("ok", "roles", f"use --roles {','.join(roles)}, or under [audio] in the config: roles = [{listed}]")
 
 
 def judge_level(level_db: float | None, clipped: float) -> Finding:
     if clipped > MOST_CLIPPED:
         return Finding("warn", "level", f"{clipped:.1%} of the samples clip; lower the capture gain (alsamixer, F4)")
-    if level_db is None or level_db < QUIET_DB:
+    if level_db is None:
+        return Finding("warn", "level", "digital silence; unless it has a noise gate, unmute it (alsamixer, F4)")
+    if level_db < QUIET_DB:
         return Finding("warn", "level", f"under {QUIET_DB:.0f} dBFS; raise the capture gain (alsamixer, F4)")
     if level_db > LOUD_DB:
         return Finding("warn", "level", f"{level_db:.0f} dBFS leaves no room for a shout; lower the capture gain")
@@ -131,7 +178,7 @@ def _check_analysis(config: Config) -> Iterator[Finding]:
     except CarmoodError as error:
         yield Finding("fail", "bundle", str(error))
         return
-    warm_up(bundle)
+    warm_up(bundle, config)
     # The check must not record its test sound, nor learn it as the driver's voice.
     config = replace(config, record=RecordSettings(), driver=replace(config.driver, profile=None))
     try:
@@ -149,9 +196,11 @@ def _without_words(config: Config) -> Config:
 def _check_with(config: Config) -> list[Finding]:
     """Analyse the synthetic drive. Wall time counts, so that limits and busy cores show."""
     samples = soundfile.read(SYNTHETIC_DRIVE, dtype="float32", frames=2 * TIMED_S * RATE)[0]
-    first, timed = samples[: len(samples) // 2], samples[len(samples) // 2 :]
+    first, timed = np.array_split(samples, 2)
+    timed = _as_captured(timed, config.audio.roles)
     with Analyser(config) as analyser:
-        messages = analyser.push(first)
+        analyser.handle(Roles(()))
+        messages = analyser.push(first) + analyser.handle(Roles(config.audio.roles))
         began = time.perf_counter()
         messages += analyser.push(timed) + analyser.finish()
         load = (time.perf_counter() - began) / (len(timed) / RATE)
@@ -168,6 +217,13 @@ def _check_with(config: Config) -> list[Finding]:
     else:
         vosk = Finding("fail", "vosk", "it heard nothing in the test speech; fetch the model again")
     return [bundle, vosk, judge_load(load)]
+
+
+def _as_captured(speech: np.ndarray, roles: tuple[Role, ...]) -> np.ndarray:
+    """The mono test sound as the driver's speech on these channels, with a hiss to keep the echo canceller at work."""
+    hiss = np.random.default_rng(0).standard_normal(len(speech), np.float32) / 100
+    channels = {"driver": speech, "cabin": np.roll(speech, 4) / 3 + hiss[::-1] / 10, "reference": hiss, "ignore": hiss}
+    return np.column_stack([channels[role] for role in roles or ["driver"]])
 
 
 def judge_load(load: float) -> Finding:

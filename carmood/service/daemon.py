@@ -2,24 +2,30 @@
 
 import logging
 import math
+import resource
 import signal
 from collections.abc import Callable
 from contextlib import ExitStack
 
 import zmq
+from msgspec.structs import replace
 
 from carmood.analyser import Analyser
+from carmood.bus.endpoints import own_endpoint, runtime_folder
 from carmood.config import Config
-from carmood.events import EarlyEstimates, Recognition
+from carmood.errors import CarmoodError
+from carmood.events import EarlyEstimates, Hold, Mark, Recognition, Release
 from carmood.messages import Estimate, Message, Shed
 from carmood.monitor import warm_up
 from carmood.service.control import Command, Control
 from carmood.service.health import HealthReporter
 from carmood.service.memory import settle
+from carmood.service.outlet import outlets
 from carmood.service.publisher import Publisher
 from carmood.service.shedding import Shedder
 from carmood.service.systemd import notify
 from carmood.sources.microphone import Microphone
+from carmood.sources.portaudio import BLOCK_S
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +34,8 @@ IDLE_S = 0.25
 HEALTH_S = 1.0
 #: A step this long was cut by a suspend, and what it decided is no longer news.
 STALE_STEP_S = 3.0
+#: The longest that a command waits for the audio from before it. Clients wait 3 s for their answer.
+CATCH_UP_S = 2.0
 
 
 class Daemon:
@@ -38,18 +46,19 @@ class Daemon:
         analyser: Analyser,
         microphone: Microphone,
         *,
-        bus: tuple[Publisher, Control] | None = None,
+        publisher: Publisher | None = None,
+        control: Control | None = None,
         observe: Callable[[Message], None] | None = None,
     ) -> None:
         self._analyser, self._microphone, self._observe, self._clock = analyser, microphone, observe, microphone.clock
-        self._publisher = bus[0] if bus else None
-        self._control = bus[1] if bus else None
+        self._publisher, self._control = publisher, control
         self._shedder = Shedder()
         self._shed_before: list[Shed] = []
         self._reporter = HealthReporter(analyser, microphone)
         self._poller = zmq.Poller()
-        for end in bus or ():
-            self._poller.register(end.socket, zmq.POLLIN)
+        for end in (publisher, control):
+            if end:
+                self._poller.register(end.socket, zmq.POLLIN)
         self._stopping = False
 
     def stop(self, *_: object) -> None:
@@ -59,6 +68,8 @@ class Daemon:
     def run(self, seconds: float = math.inf) -> None:
         """Work until `stop`, or for this much stream time. The last message is the state `stopping`."""
         health_due = self._clock()
+        for hold in self._control.holds.load(self._clock()) if self._control else ():
+            self._send(self._analyser.handle(hold))
         while not self._stopping and self._analyser.monitor.t < seconds:
             self._poller.register(self._microphone.fileno(), zmq.POLLIN if self._analyser.monitor.speaking else 0)
             ready = dict(self._poller.poll(0 if self._microphone.backlog_s else round(IDLE_S * 1000)))
@@ -99,12 +110,25 @@ class Daemon:
             self._analyser.handle(Recognition("words" not in shed))
 
     def _apply(self, command: Command) -> None:
-        """The audio that waits was heard before the command, so it goes first."""
-        waiting_s = self._microphone.backlog_s
-        until = self._analyser.monitor.t + waiting_s
-        while self._microphone.backlog_s and self._analyser.monitor.t < until and self._microphone.status == "ok":
+        """What was captured before the command goes first. Where that cannot be exact, more is held, never less."""
+        analyser, microphone, came = self._analyser, self._microphone, self._clock()
+        if isinstance(command, Mark) and not analyser.recording:
+            raise CarmoodError("nothing is being recorded, so there is nothing to mark; see `run --record`")
+        # The end of a call may still be in the device or the resampler.
+        releasing = isinstance(command, Release) and command.name in analyser.monitor.holds
+        until = came + BLOCK_S * releasing
+        while microphone.status == "ok" and microphone.given < until and self._clock() < came + CATCH_UP_S:
+            if not (releasing or microphone.backlog_s):
+                break
+            microphone.wait(BLOCK_S)
             self._step()
-        self._send(self._analyser.handle(command))
+        behind_s = round(max(came - microphone.given, 0), 2) if microphone.status == "ok" else 0
+        if isinstance(command, Hold):
+            command = replace(command, seconds=command.seconds + behind_s)
+        messages = analyser.handle(command)
+        if self._control and isinstance(command, Hold | Release):
+            self._control.holds.save(self._clock() - behind_s, analyser.monitor.holds)
+        self._send(messages)
 
     def _send(self, messages: list[Message]) -> None:
         for message in messages:
@@ -121,19 +145,36 @@ def serve(
     publish: bool = True,
 ) -> None:
     """Run the daemon until SIGTERM, SIGINT or SIGHUP, or for `seconds`. `observe` sees every message."""
+    # A core dump would put the audio in memory on disk. The recogniser's process inherits the limit.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with ExitStack() as stack:
-        bus = None
-        if publish:
-            publisher = stack.enter_context(Publisher(config.bus, source="live"))
-            bus = publisher, stack.enter_context(Control(publisher.endpoint))
+        check_output = stack.enter_context(outlets())
+
+        def show(message: Message) -> None:
+            check_output()
+            if observe:
+                observe(message)
+
+        publisher = stack.enter_context(Publisher(config.bus, source="live")) if publish else None
+        control = stack.enter_context(Control(publisher.endpoint)) if publisher else _recorders_control(stack)
         analyser = stack.enter_context(Analyser(config, live=True))
         warm_up(analyser.bundle, config)
         settle()
-        daemon = Daemon(analyser, stack.enter_context(Microphone(config.audio)), bus=bus, observe=observe)
+        microphone = stack.enter_context(Microphone(config.audio))
+        daemon = Daemon(analyser, microphone, publisher=publisher, control=control, observe=show)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, daemon.stop)
-        if bus:
+        if publisher:
             log.info("ready: publishing on %s with bundle %s", publisher.endpoint, analyser.bundle.identity)
         notify("READY=1")
         daemon.run(math.inf if seconds is None else seconds)
+
+
+def _recorders_control(stack: ExitStack) -> Control | None:
+    """A monitor that only records takes holds and marks too, under a name that leaves the bus free."""
+    try:
+        return stack.enter_context(Control(own_endpoint(f"ipc://{runtime_folder()}/record")))
+    except CarmoodError as error:
+        log.warning("`carmood ctl` cannot reach this recording: %s", error)
+        return None

@@ -4,7 +4,7 @@ import logging
 import math
 
 from carmood.analyser import Analyser
-from carmood.messages import Health, Shed
+from carmood.messages import Health, MicrophoneStatus, Shed
 from carmood.sources.microphone import Microphone
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,11 @@ class HealthReporter:
     def report(self, now: float, shed: list[Shed]) -> Health:
         analyser, microphone = self._analyser, self._microphone
         recogniser = analyser.recogniser.status if analyser.recogniser else "off"
+        status: MicrophoneStatus = (
+            "silent" if microphone.status == "ok" and analyser.monitor.muted else microphone.status
+        )
         faults = {
-            "microphone": microphone.status != "ok",
+            "microphone": status != "ok",
             "words": analyser.config.words.enabled and recogniser != "ok",
             "recording": analyser.config.record.folder and not analyser.recording,
             "profile": analyser.profile and analyser.profile.problem,
@@ -56,7 +59,7 @@ class HealthReporter:
         health = Health(
             seq=self._seq,
             t=round(analyser.monitor.t, 3),
-            microphone=microphone.status,
+            microphone=status,
             level_db=level_db,
             clipped=clipped,
             samples_lost=microphone.samples_lost,
@@ -69,19 +72,21 @@ class HealthReporter:
         )
         self._seq, self._lag_s = self._seq + 1, 0.0
         if microphone.status != "starting":
-            self._microphone_log.update(now, describe_microphone(microphone))
+            self._microphone_log.update(now, describe_microphone(microphone, muted=status == "silent"))
         self._load_log.update(now, _describe_load(shed))
         return health
 
 
-def describe_microphone(microphone: Microphone) -> str:
+def describe_microphone(microphone: Microphone, *, muted: bool = False) -> str:
     """The microphone's status in words."""
     name = repr(microphone.device) if microphone.device else "the microphone"
     match microphone.status:
+        case "ok" if muted:
+            return f"{name} delivers digital silence; unmute it or choose another"
+        case "ok" if not microphone.meter.sounded:
+            return f"{name} delivers digital silence so far; unless it has a noise gate, unmute it or choose another"
         case "ok":
             return f"listening to {name}"
-        case "silent":
-            return f"{name} delivers digital silence; unmute it or choose another"
         case "absent":
             return microphone.problem or f"{name} is gone; waiting for it"
         case _:

@@ -13,6 +13,7 @@ import zmq
 from msgspec.structs import replace
 
 from carmood.bus.endpoints import bind, own_endpoint
+from carmood.bus.gate import bind_gated
 from carmood.bus.keys import secure_server
 from carmood.config import BusSettings
 from carmood.errors import CarmoodError
@@ -25,6 +26,8 @@ LINGER_MS = 200
 #: Subscribers send nothing but handshakes and topic names.
 MAX_INCOMING_BYTES = 4096
 MAX_SUBSCRIPTIONS_A_CALL = 1000
+#: Of the connections that a live monitor can afford. The rest are for control, which a crowd must not shut out.
+SUBSCRIBERS_SHARE = 7 / 8
 
 
 class Publisher:
@@ -42,6 +45,7 @@ class Publisher:
         #: The file descriptors over which subscriptions came.
         self._descriptors: set[int] = set()
         with ExitStack() as cleanup:
+            last = cleanup.enter_context(ExitStack())
             context = zmq.Context()
             cleanup.callback(context.term)
             self.socket = context.socket(zmq.XPUB)
@@ -52,7 +56,10 @@ class Publisher:
             self.socket.setsockopt(zmq.XPUB_NODROP, source == "replay")
             if settings.keys:
                 secure_server(self.socket, settings.keys, cleanup)
-            bind(self.socket, self.endpoint, cleanup)
+            if source == "live":
+                last.callback(bind_gated(self.socket, self.endpoint, SUBSCRIBERS_SHARE, last).close)
+            else:
+                bind(self.socket, self.endpoint, cleanup)
             self._cleanup = cleanup.pop_all()
 
     def __enter__(self) -> Self:

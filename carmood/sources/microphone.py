@@ -1,4 +1,4 @@
-"""A microphone as a source that never ends: blocks while there is sound, and gaps while there is none."""
+"""A microphone as a source that never ends: blocks while the device works, and gaps while it does not."""
 
 import os
 import select
@@ -27,8 +27,6 @@ READ_S = 0.5
 #: No block for this long is a frozen device or a suspend. A first block may take longer, as over Bluetooth.
 STALL_S = 1.0
 FIRST_BLOCK_S = 3.0
-#: Constant samples for this long are a muted or dead microphone; no cabin is that quiet.
-SILENT_S = 0.8
 RETRY_S = 1.0
 
 
@@ -45,8 +43,8 @@ class Capture:
         self.delay_s = 0.0
 
     def prepare(self, rate: float, channels: int, channel: int | None) -> None:
-        self.rate = rate
-        self.convert = Converter(rate, channels, channel)
+        self.rate, self.channels = rate, channels
+        self.convert = Converter(rate, channels, channel, mix=False)
         self.ring = Ring(round(RING_S * rate), channels)
         self.last_block = self._clock()
 
@@ -73,7 +71,10 @@ class Capture:
 
 
 class Microphone:
-    """Captures on PortAudio's thread, and opens the device again from another whenever it fails."""
+    """Captures on PortAudio's thread, and opens the device again from another whenever it fails.
+
+    Its blocks are (samples, channels) at 16 kHz. Digital silence is audio like any other.
+    """
 
     def __init__(self, settings: AudioSettings, clock: Callable[[], float] = boottime) -> None:
         if settings.channel is not None and settings.channel < 1:
@@ -88,19 +89,21 @@ class Microphone:
         self.dropping = False
         self.meter = Meter()
         self._settings = settings
+        self._find = portaudio.Finder(settings.device)
+        driver = settings.roles.index("driver") + 1 if settings.roles else settings.channel
+        self._metered = slice(driver - 1, driver) if driver else slice(None)
         self._capture: Capture | None = None
         self._closed = threading.Event()
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         # Opening and closing a frozen device block for ever, so nothing may wait for this thread.
         self._opener = threading.Thread(target=self._keep_open, name="microphone", daemon=True)
-        self._flat_s = 0.0
         self._overflows = 0
         #: The capture that last gave sound.
         self._reading: Capture | None = None
 
     def __enter__(self) -> Self:
-        #: The time up to which the stream has been given out, as samples or as gaps.
-        self._given = self._last_read = self.clock()
+        #: The time on the clock up to which the stream has been given out, as samples or as gaps.
+        self.given = self._last_read = self.clock()
         self._opener.start()
         return self
 
@@ -114,12 +117,23 @@ class Microphone:
 
     def __iter__(self) -> Iterator[np.ndarray | Gap]:
         while True:
-            select.select([self], [], [], 0 if self.backlog_s else 0.25)
+            self.wait(0.25)
             yield from self.read()
+
+    def wait(self, seconds: float) -> None:
+        """Sleep until there is something to read, for this long at most."""
+        poll = select.poll()
+        poll.register(self, select.POLLIN)
+        poll.poll(0 if self.backlog_s else 1000 * seconds)
 
     def fileno(self) -> int:
         """Readable when a block has come since the last `read`."""
         return self._wake
+
+    @property
+    def channels(self) -> int:
+        """How many are captured, or 0 before the device is open."""
+        return self._capture.channels if self._capture else 0
 
     @property
     def backlog_s(self) -> float:
@@ -143,7 +157,7 @@ class Microphone:
             # If the reader stood still as well, the whole process did.
             if min(away_s, now - self._reading.last_block) > STALL_S:
                 self.status = "starting"
-                self.samples_lost += round((now - self._given) * RATE)
+                self.samples_lost += round((now - self.given) * RATE)
                 return self._gap(now, "suspend")
             self.status = "stalled" if self._reading.stalled else "absent"
         if (capture := self._capture) and capture.is_current(now) and capture.heard:
@@ -151,7 +165,7 @@ class Microphone:
         self.dropping = False
         if self.problem:
             self.status = "absent"
-        elif self.status == "silent" or (self.status == "starting" and now - self._given > STALL_S):
+        elif self.status == "starting" and now - self.given > STALL_S:
             self.status = "stalled"
         return [] if self.status == "starting" else self._gap(now, "no_microphone")
 
@@ -166,33 +180,25 @@ class Microphone:
         items: list[np.ndarray | Gap] = []
         if self.status == "ok" and (lost or capture.overflows != self._overflows):
             # The device does not say how much it dropped, so the clock tells.
-            seconds = lost / capture.rate or max(start - self._given, portaudio.BLOCK_S)
+            seconds = lost / capture.rate or max(start - self.given, portaudio.BLOCK_S)
             self.samples_lost += round(seconds * RATE)
             items.append(Gap(seconds, "overrun"))
-            self._given = start
+            self.given = start
         self._overflows = capture.overflows
         if not len(frames):
             return items if self.status in ("ok", "starting") else self._gap(end, "no_microphone")
-        channel = self._settings.channel
-        driver = frames[:, channel - 1 : channel] if channel else frames
-        flat = not (driver != driver[0]).any()
-        self._flat_s = self._flat_s + end - start if flat else 0.0
-        if flat and self._flat_s >= SILENT_S:
-            self.status = "silent"
         if self.status != "ok":
-            if flat:
-                return [] if self.status == "starting" else self._gap(end, "no_microphone")
             if self.status != "starting" or self._reading:
                 items += self._gap(start, "suspend" if self.status == "starting" else "no_microphone")
             self.status, self._reading = "ok", capture
         samples = capture.convert(frames)
-        self.meter.add(driver, samples)
-        self._given = end
-        return [*items, samples]
+        self.meter.add(frames[:, self._metered], samples if self._settings.channel else samples[:, self._metered])
+        self.given = end
+        return [*items, samples] if len(samples) else items
 
     def _gap(self, until: float, cause: Literal["no_microphone", "suspend"]) -> list[np.ndarray | Gap]:
-        seconds = until - self._given
-        self._given = max(self._given, until)
+        seconds = until - self.given
+        self.given = max(self.given, until)
         return [Gap(seconds, cause)] if seconds > 0 else []
 
     def _keep_open(self) -> None:
@@ -214,10 +220,8 @@ class Microphone:
     def _open(self, capture: Capture, rescan: bool) -> Any:
         """Prepare the capture, and return the stream that will feed it."""
         settings = self._settings
-        device = portaudio.choose_device(portaudio.list_devices(rescan=rescan), settings.device)
+        device = self._find(portaudio.list_devices(rescan=rescan))
         channels = portaudio.choose_channels(device, settings)
-        if settings.channel and settings.channel > channels:
-            raise CarmoodError(f"there is no channel {settings.channel}: {device.name!r} has {channels}")
         stream = portaudio.open_stream(
             device, channels, settings.rate, callback=capture.callback, finished=capture.ended.set, quiet=rescan
         )

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -15,8 +16,10 @@ from carmood.sound import RATE
 BLOCK_S = 0.04
 #: What the device buffers while the capture thread waits. ALSA has four periods, so with more, blocks come in bursts.
 DEVICE_BUFFER_S = 3 * BLOCK_S
-#: Sound servers and ALSA's `plug` offer 32 channels or more, whatever their source has.
-MOST_REAL_CHANNELS = 31
+#: Whatever their source has, sound servers offer 32 channels or more, and ALSA's `plug` offers 128.
+SERVER_CHANNELS, PLUG_CHANNELS = 32, 128
+#: The number in a name such as `USB Array: Audio (hw:1,0)`. It depends on the order in which the cards were found.
+_CARD_NUMBER = re.compile(r"(?<=. \(hw:)\d+")
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,14 @@ class Device:
     name: str
     #: None for a sound server or plug-in that takes any number.
     channels: int | None
+    #: The rate to capture at.
     rate: int
     default: bool
+
+    @property
+    def identity(self) -> str:
+        """The name without the card's number."""
+        return _CARD_NUMBER.sub("", self.name)
 
 
 def _sounddevice() -> Any:
@@ -47,42 +56,80 @@ def list_devices(*, rescan: bool = False) -> list[Device]:
             while sounddevice._initialized:
                 sounddevice._terminate()
             sounddevice._initialize()
-        return [
-            Device(
-                index=each["index"],
-                name=each["name"],
-                channels=each["max_input_channels"] if each["max_input_channels"] <= MOST_REAL_CHANNELS else None,
-                rate=round(each["default_samplerate"]),
-                default=each["index"] == sounddevice.default.device[0],
-            )
-            for each in sounddevice.query_devices()
-            if each["max_input_channels"]
-        ]
+        found = list(sounddevice.query_devices())
     except sounddevice.PortAudioError as error:
         raise CarmoodError(f"PortAudio cannot list the devices: {error}") from error
+    default = default_name({each["name"]: each["max_input_channels"] for each in found})
+    return [_device(each, default) for each in found if each["max_input_channels"]]
+
+
+def _device(found: dict[str, Any], default: str) -> Device:
+    """`plug` grants any rate, but converts to it without a filter, so it is asked for its card's. A server filters."""
+    name, offered = found["name"], found["max_input_channels"]
+    real = offered < SERVER_CHANNELS or _CARD_NUMBER.search(name)
+    rate = round(found["default_samplerate"]) if real or offered >= PLUG_CHANNELS else RATE
+    return Device(found["index"], name, offered if real else None, rate, name == default)
+
+
+def default_name(inputs: dict[str, int]) -> str:
+    """Given each device's input channels. PortAudio's own default is any input at all while ALSA's is missing.
+
+    Where ALSA's is there but only plays, as on a board with HDMI and one USB microphone, the one card that records is.
+    """
+    cards = [name for name, channels in inputs.items() if channels and _CARD_NUMBER.search(name)]
+    return cards[0] if inputs.get("default") == 0 and len(cards) == 1 else "default"
 
 
 def choose_device(devices: list[Device], name: str | None) -> Device:
-    """The default input, or the one with this name or this part of a name."""
-    if name is None:
-        matches = [device for device in devices if device.default]
+    """The default input, or the one with this name or this part of a name, whatever number its card has now."""
+    if name is None or name == "default":
+        matches, wanted = [device for device in devices if device.default], "default microphone"
     else:
-        exact = [device for device in devices if device.name == name]
-        matches = exact[:1] or [device for device in devices if name.casefold() in device.name.casefold()]
+        part, wanted = name.casefold(), f"microphone {name!r}"
+        matches = (
+            [device for device in devices if device.name == name][:1]
+            or [device for device in devices if part in device.name.casefold()]
+            or [device for device in devices if _CARD_NUMBER.sub("", part) in device.identity.casefold()]
+        )
     if len(matches) == 1:
         return matches[0]
     names = ", ".join(repr(device.name) for device in matches or devices)
     if matches:
         raise CarmoodError(f"{name!r} matches several microphones; name one of {names}")
-    wanted = f"microphone {name!r}" if name else "default microphone"
     raise CarmoodError(
         f"there is no {wanted}, or it is busy; " + (f"the inputs are {names}" if names else "plug one in")
     )
 
 
+class Finder:
+    """Finds the microphone, and from then on only the same one, so that no other input takes its place."""
+
+    def __init__(self, name: str | None) -> None:
+        self._name = name
+        self._first: Device | None = None
+        #: The inputs that were there beside it, among which may be one of the same make.
+        self._others: set[str] = set()
+
+    def __call__(self, devices: list[Device]) -> Device:
+        if self._first is None:
+            self._first = choose_device(devices, self._name)
+            self._others = {device.name for device in devices} - {self._first.name}
+            return self._first
+        for device in devices:
+            if device.identity == self._first.identity and device.name not in self._others:
+                return device
+        raise CarmoodError(f"{self._first.name!r} is gone or busy; waiting for it")
+
+
 def choose_channels(device: Device, settings: AudioSettings) -> int:
-    """All that a card has. A sound server is asked for its own mix, unless one channel is wanted."""
-    return settings.channels or device.channels or (max(2, settings.channel) if settings.channel else 1)
+    """One for each role, else all that a card has. A sound server gives its own mix, unless one channel is wanted."""
+    chosen = settings.channel or 0
+    channels = len(settings.roles) or settings.channels or device.channels or (max(2, chosen) if chosen else 1)
+    if chosen > channels:
+        raise CarmoodError(f"there is no channel {chosen}: {device.name!r} has {channels}")
+    if channels > (device.channels or channels):
+        raise CarmoodError(f"{channels} channels are asked for, and {device.name!r} has {device.channels}")
+    return channels
 
 
 def open_stream(
@@ -96,22 +143,21 @@ def open_stream(
 ) -> Any:
     """A float32 stream, not yet started. `quiet` hides what PortAudio and ALSA print when they fail."""
     sounddevice = _sounddevice()
-    for attempt in [rate] if rate else [RATE, device.rate]:
-        try:
-            with _muted_stderr() if quiet or attempt != (rate or device.rate) else nullcontext():
-                return sounddevice.RawInputStream(
-                    device=device.index,
-                    samplerate=attempt,
-                    channels=channels,
-                    dtype="float32",
-                    blocksize=round(attempt * BLOCK_S),
-                    latency=DEVICE_BUFFER_S,
-                    callback=callback,
-                    finished_callback=finished,
-                )
-        except sounddevice.PortAudioError as error:
-            problem = error
-    raise CarmoodError(f"cannot open {device.name!r} with {channels} channels at {attempt} Hz: {problem}")
+    rate = rate or device.rate
+    try:
+        with _muted_stderr() if quiet else nullcontext():
+            return sounddevice.RawInputStream(
+                device=device.index,
+                samplerate=rate,
+                channels=channels,
+                dtype="float32",
+                blocksize=round(rate * BLOCK_S),
+                latency=DEVICE_BUFFER_S,
+                callback=callback,
+                finished_callback=finished,
+            )
+    except sounddevice.PortAudioError as error:
+        raise CarmoodError(f"cannot open {device.name!r} with {channels} channels at {rate} Hz: {error}") from error
 
 
 @contextmanager

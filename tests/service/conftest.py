@@ -1,17 +1,21 @@
 import shutil
 import signal
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from carmood import client
 from carmood.analyser import Analyser
 from carmood.config import Config, WordsSettings
 from carmood.messages import Estimate
 from carmood.sound import RATE
 from tests.needs import need
 from tools.rigs import virtual_microphone
+from tools.rigs.live_daemon import PATIENT, LiveDaemon
+from tools.rigs.patient import LIMITS
 from tools.rigs.virtual_microphone import VirtualMicrophone
 
 
@@ -40,6 +44,14 @@ def microphone():
     with VirtualMicrophone() as microphone:
         microphone.hum()
         yield microphone
+
+
+@pytest.fixture
+def live(microphone, monkeypatch):
+    """Starts a daemon that a busy machine does not upset, and points this process's client at it."""
+    monkeypatch.setenv("CARMOOD_RUNTIME_DIR", str(microphone.folder))
+    monkeypatch.setattr(client, "CONTROL_TIMEOUT_S", LIMITS["carmood.client.CONTROL_TIMEOUT_S"])
+    return partial(LiveDaemon, microphone, program=PATIENT)
 
 
 @pytest.fixture(scope="session")

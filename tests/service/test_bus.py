@@ -10,11 +10,12 @@ import pytest
 import zmq
 from msgspec.structs import replace
 
+from carmood import client
 from carmood.bus import endpoints
 from carmood.client import Missed, Restarted, Silent, Subscriber
 from carmood.config import BusSettings
 from carmood.errors import CarmoodError
-from carmood.messages import Alert, State, decode
+from carmood.messages import Alert, State, decode, encode
 from carmood.service.publisher import Publisher
 from tests.service.samples import ALERT, HEALTH, state
 
@@ -24,6 +25,12 @@ PATIENT = 60
 
 def live(endpoint=None):
     return Publisher(BusSettings(endpoint=endpoint), source="live")
+
+
+def meet(publisher, subscriber):
+    """ZeroMQ renews a subscription on a new connection only while the subscriber's socket is in use."""
+    while not publisher.greet():
+        subscriber.receive(0.01)
 
 
 def test_messages_are_stamped_and_filtered_by_topic():
@@ -73,10 +80,28 @@ def test_the_client_reports_silence_and_then_a_restart():
         assert isinstance(subscriber.receive(), Silent)
         assert subscriber.state is None
         with live() as publisher:
-            publisher.wait_for_subscriber()
+            meet(publisher, subscriber)
             sent = publisher.publish(state(0))
         news = (item for item in subscriber if not isinstance(item, Silent))
         assert (next(news), next(news)) == (Restarted(sent.run), sent)
+
+
+def test_a_subscriber_connects_again_to_a_monitor_that_vanished_without_a_word(monkeypatch):
+    """A stand-in for the old machine keeps the connection open, and says nothing more."""
+    monkeypatch.setattr(client, "RECONNECT_S", 0.5)
+    with zmq.Context() as context, context.socket(zmq.XPUB) as vanished:
+        vanished.linger = 0
+        endpoint = f"tcp://127.0.0.1:{vanished.bind_to_random_port('tcp://127.0.0.1')}"
+        with Subscriber(endpoint, silence_s=PATIENT) as subscriber:
+            assert vanished.recv() == b"\x01"
+            vanished.send_multipart([b"emotion.state", encode(replace(state(0), run="old", source="live", sent=0.0))])
+            assert subscriber.receive().run == "old"
+            vanished.setsockopt(zmq.XPUB_VERBOSE, 1)
+            while not (vanished.poll(0) and vanished.recv() == b"\x01"):
+                subscriber.receive(0.05)
+            vanished.send_multipart([b"emotion.state", encode(replace(state(0), run="new", source="live", sent=0.0))])
+            monkeypatch.setattr(client, "RECONNECT_S", PATIENT)
+            assert subscriber.receive() == Restarted("new")
 
 
 def test_a_state_that_waited_in_the_queue_is_not_taken_for_fresh():
@@ -110,12 +135,23 @@ def test_a_replay_loses_nothing_to_a_slow_subscriber_even_at_its_end(sockets):
         slow.rcvhwm = 10
         slow.subscribe(b"emotion.alert")
         slow.connect(f"ipc://{sockets}/bus")
-        while len(received) < 3000 and slow.poll(5000):
+        while len(received) < 3000 and slow.poll(1000 * PATIENT):
             received.append(decode(slow.recv_multipart()[1]))
             time.sleep(0.0002)
     thread.join()
     assert [alert.seq for alert in received] == list(range(3000))
     assert all(isinstance(alert, Alert) and alert.source == "replay" for alert in received)
+
+
+def test_a_live_monitor_on_tcp_passes_on_its_last_message_and_can_start_again_at_once():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        endpoint = f"tcp://localhost:{probe.getsockname()[1]}"
+    with Subscriber(endpoint, silence_s=PATIENT) as subscriber:
+        for _ in range(2):
+            with live(endpoint) as publisher:
+                meet(publisher, subscriber)
+                sent = publisher.publish(state(0))
+            assert next(item for item in subscriber if isinstance(item, State)) == sent
 
 
 def test_the_socket_is_for_owner_and_group_and_goes_with_its_publisher(sockets):

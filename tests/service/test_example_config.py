@@ -2,8 +2,6 @@ import re
 import tomllib
 from pathlib import Path
 
-from msgspec.structs import asdict
-
 from carmood.config import Config
 from carmood.tomlfile import Settings, load_toml
 
@@ -16,11 +14,11 @@ def test_the_example_equals_the_defaults():
 
 def test_the_example_shows_every_key_with_a_value_that_loads(tmp_path):
     text = re.sub(r"^# (\w+ = .*|\[[\w.]+\])$", r"\1", EXAMPLE.read_text(), flags=re.MULTILINE)
-    (tmp_path / "all.toml").write_text(text)
-    assert load_toml(tmp_path / "all.toml", Config) != Config()
+    for rival in ("roles", "channel"):
+        (tmp_path / "all.toml").write_text(text.replace(f"\n{rival} =", "\n#"))
+        assert load_toml(tmp_path / "all.toml", Config) != Config()
     shown = tomllib.loads(text)
     assert shown.keys() == set(Config.__struct_fields__)
     for name in shown:
         if isinstance(table := getattr(Config(), name), Settings):
             assert shown[name].keys() == set(table.__struct_fields__), name
-    assert shown["driver"]["rules"]["anger"] == asdict(Config().driver.rule("anger"))

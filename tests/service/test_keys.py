@@ -16,7 +16,7 @@ from carmood.messages import State
 from carmood.service.publisher import Publisher
 from tests.service.namespaces import need_namespaces
 from tests.service.samples import state
-from tools.rigs.live_daemon import CARMOOD
+from tools.rigs.live_daemon import PATIENT
 
 pytestmark = pytest.mark.usefixtures("sockets")
 
@@ -50,15 +50,15 @@ def test_only_a_listed_client_receives_anything(tmp_path, loopback):
 def test_beyond_loopback_run_needs_keys_and_listen_uses_them(microphone, tmp_path):
     need_namespaces()
     assert main(["keys", str(tmp_path / "keys"), "cluster"]) == 0
-    (tmp_path / "carmood.toml").write_text('[bus]\nkeys = "keys"\n')
+    (tmp_path / "carmood.toml").write_text('[bus]\nkeys = "keys"\nendpoint = "tcp://*:5556"\n')
     script = """
         ip link set lo up && ip address add 192.0.2.1/32 dev lo
         "$@" run --no-words --device carmic --bind 'tcp://*:5556'; echo "status $?" >&2
-        "$@" run --no-words --device carmic --bind 'tcp://*:5556' --config carmood.toml &
+        "$@" run --no-words --device carmic --config carmood.toml &
         "$@" listen --json --connect tcp://192.0.2.1:5556 --key keys/cluster.key health | head -n 1
-        "$@" ctl hold; echo "ctl $?" >&2
+        "$@" ctl hold --config carmood.toml; echo "ctl $?" >&2
     """
-    isolated = ["unshare", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", script, "sh", *CARMOOD]
+    isolated = ["unshare", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", script, "sh", *PATIENT]
     result = subprocess.run(isolated, env=microphone.env, cwd=tmp_path, capture_output=True, text=True, timeout=90)
     assert "so it needs keys" in result.stderr
     assert {"status 2", "ctl 0"} <= set(result.stderr.splitlines())

@@ -2,18 +2,18 @@ import subprocess
 import sys
 
 SCRIPT = """
-import numba, psutil
+import psutil
 from carmood.service.memory import settle
+from tools.rigs.live_daemon import private_mb
 
-double = numba.njit(lambda x: 2 * x)
-double(1)
-before = psutil.Process().memory_info().rss
+scratch = [bytearray(b"x" * 50_000) for _ in range(1000)]
+kept = scratch[::100]
+del scratch
+before = private_mb(psutil.Process())
 settle()
-print(before - psutil.Process().memory_info().rss, double(2), double(1.5))
+print(before - private_mb(psutil.Process()))
 """
 
 
-def test_settling_frees_memory_and_the_compiler_still_works():
-    freed, compiled, compiled_later = subprocess.check_output([sys.executable, "-c", SCRIPT], text=True).split()
-    assert int(freed) > 20e6
-    assert (compiled, compiled_later) == ("4", "3.0")
+def test_settling_gives_back_what_start_up_has_freed():
+    assert float(subprocess.check_output([sys.executable, "-c", SCRIPT], text=True)) > 30

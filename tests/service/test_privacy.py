@@ -11,10 +11,9 @@ from carmood.analyser import Analyser
 from carmood.config import Config, WordsSettings
 from carmood.messages import Estimate, Health
 from tests.needs import need
-from tools.rigs.live_daemon import LiveDaemon
 
 
-def test_the_daemon_connects_nowhere_writes_no_audio_and_repeats_no_word(microphone, talk, vosk_model, tmp_path):
+def test_the_daemon_connects_nowhere_writes_no_audio_and_repeats_no_word(live, microphone, talk, vosk_model, tmp_path):
     need(shutil.which("strace"), "strace is not installed")
     with Analyser(Config(words=WordsSettings(vosk_model=vosk_model)), keep_text=True) as analyser:
         analyser.push(talk[: 12 * 16000])
@@ -23,7 +22,7 @@ def test_the_daemon_connects_nowhere_writes_no_audio_and_repeats_no_word(microph
     trace = tmp_path / "trace"
     calls = "trace=socket,connect,bind,sendto,sendmsg,sendmmsg,open,openat,creat"
     tracer = ["strace", "-f", "--seccomp-bpf", "-s", "0", "-e", calls, "-o", str(trace)]
-    with LiveDaemon(microphone, "--vosk-model", vosk_model, under=tracer) as daemon:
+    with live("--vosk-model", vosk_model, under=tracer) as daemon:
         daemon.expect(Health, microphone="ok", recogniser="ok")
         with zmq.Context.instance().socket(zmq.SUB) as raw:
             raw.subscribe(b"")

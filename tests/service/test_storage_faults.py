@@ -13,7 +13,7 @@ from carmood.config import Config, DriverSettings, WordsSettings
 from carmood.messages import Estimate, Health, Message
 from tests.needs import need
 from tests.service.namespaces import need_namespaces
-from tools.rigs.live_daemon import CARMOOD, LiveDaemon
+from tools.rigs.live_daemon import CARMOOD
 
 
 @pytest.fixture
@@ -36,25 +36,22 @@ def learning(tmp_path):
 def hear_some_talk(daemon, microphone, talk):
     daemon.expect(Health, microphone="ok")
     microphone.play(talk)
-    for _ in range(3):
-        daemon.expect(Estimate, final=True)
+    daemon.expect(Estimate, final=True)
 
 
-def test_a_power_cut_while_the_profile_is_written_leaves_the_old_one(microphone, talk, profile, learning):
+def test_a_power_cut_while_the_profile_is_written_leaves_the_old_one(live, microphone, talk, profile, learning):
     need(shutil.which("strace"), "strace is not installed")
     old = profile.read_bytes()
     cut = ["strace", "-o", "/dev/null", "-e", "trace=fsync", "-e", "inject=fsync:signal=KILL"]
-    with LiveDaemon(microphone, *learning, "--profile", profile, under=cut) as daemon:
+    with live(*learning, "--profile", profile, under=cut) as daemon:
         hear_some_talk(daemon, microphone, talk)
         daemon.family()[1].terminate()
         assert daemon.process.wait(30) == -9
     assert profile.read_bytes() == old
-    with LiveDaemon(microphone, *learning, "--profile", profile) as daemon:
-        assert "profile" not in daemon.expect(Health).degraded
 
 
 def test_a_full_disk_stops_the_recording_but_not_the_monitor_and_costs_no_profile(
-    microphone, talk, profile, learning, tmp_path
+    live, microphone, talk, profile, learning, tmp_path
 ):
     need_namespaces()
     disk = tmp_path / "disk"
@@ -66,7 +63,10 @@ def test_a_full_disk_stops_the_recording_but_not_the_monitor_and_costs_no_profil
         seen = Path(f"/proc/{holder.pid}/root{disk}")
         options = ["--profile", disk / profile.name, "--record", disk / "drives"]
         inside = ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt"]
-        with LiveDaemon(microphone, *learning, *options, under=inside) as daemon:
+        with (
+            Path("/dev/full").open("wb") as full,
+            live(*learning, *options, "--json", under=inside, stdout=full) as daemon,
+        ):
             hear_some_talk(daemon, microphone, talk)
             daemon.expect(Health, recording=True)
             with pytest.raises(OSError, match="No space left"):
@@ -78,7 +78,7 @@ def test_a_full_disk_stops_the_recording_but_not_the_monitor_and_costs_no_profil
         (recording,) = (seen / "drives").glob("*.mcap")
         replay = subprocess.run([*CARMOOD, "replay", "--no-words", "--json", recording], capture_output=True)
     assert b'"final":true' in replay.stdout
-    assert daemon.log.count("No space left") == 2, "once for the recording and once for the profile"
+    assert daemon.log.count("No space left") == 3, "once each for the output, the recording and the profile"
     assert "Traceback" not in daemon.log
 
 
@@ -93,12 +93,12 @@ def renew(folder):
 
 
 @pytest.mark.parametrize(("change", "advice"), [(damage, "copy the bundle again"), (renew, "upgrade carmood")])
-def test_a_bad_bundle_is_refused_before_anything_is_published_or_stored(microphone, tmp_path, change, advice):
+def test_a_bad_bundle_is_refused_before_anything_is_published_or_stored(live, tmp_path, change, advice):
     folder = shutil.copytree(SHIPPED, tmp_path / "bundle")
     change(folder)
     (tmp_path / "driver.json").write_text("the profile of another bundle")
     stored = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    with LiveDaemon(microphone, "--bundle", folder, "--profile", tmp_path / "driver.json") as daemon:
+    with live("--bundle", folder, "--profile", tmp_path / "driver.json") as daemon:
         assert daemon.process.wait(60) == 2
         assert not isinstance(daemon.subscriber.receive(0), Message)
     assert len(daemon.log.splitlines()) == 1

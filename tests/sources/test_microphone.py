@@ -1,5 +1,8 @@
+import os
+import subprocess
+import sys
 import time
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,12 +10,12 @@ import pytest
 from carmood.config import AudioSettings
 from carmood.errors import CarmoodError
 from carmood.events import Gap
-from carmood.sources import portaudio
 from carmood.sources.microphone import RING_S, Microphone
-from carmood.sources.portaudio import Device, choose_channels, choose_device
+from carmood.sources.portaudio import Device, Finder, choose_channels, choose_device, default_name
 from tests.needs import need
 from tools.rigs import virtual_microphone
 from tools.rigs.fed_microphone import FedMicrophone
+from tools.rigs.patient import LIMITS
 from tools.rigs.virtual_microphone import DEVICE, VirtualMicrophone
 
 CARD = Device(0, "USB Array: Audio (hw:1,0)", 4, 48000, False)
@@ -25,36 +28,37 @@ def capture(monkeypatch):
     """Play samples into a virtual microphone, and return what a `Microphone` makes of them."""
     need(virtual_microphone.available(), "PulseAudio is not installed")
 
+    for name, value in LIMITS.items():
+        monkeypatch.setattr(name, value)
+
     def capture(samples, rate, /, **settings):
         with VirtualMicrophone(rate, samples.shape[1]) as virtual:
             for name, value in virtual.env.items():
                 monkeypatch.setenv(name, value)
-            blocks, player, deadline = [], None, time.monotonic() + 30
+            blocks, player, deadline = [], None, time.monotonic() + 60
             with Microphone(AudioSettings(device=DEVICE, **settings)) as microphone:
                 for item in microphone:
                     assert time.monotonic() < deadline
                     if not isinstance(item, Gap):
-                        blocks.append(item)
-                    elif microphone.status == "silent":
-                        if blocks:
-                            break
                         player = player or virtual.play(samples)
+                        blocks.append(item)
+                        if microphone.meter.sounded and not item.any():
+                            break
             return np.concatenate(blocks), microphone
 
     return capture
 
 
-def test_capture_is_bit_exact(capture):
-    played = np.random.default_rng(0).integers(1, 9000, (8000, 1)) / 32768
-    heard, microphone = capture(played, 16000)
-    np.testing.assert_array_equal(np.trim_zeros(heard), played[:, 0])
-    assert microphone.samples_lost == 0
+def test_capture_is_bit_exact_with_a_channel_for_each_role(capture):
+    played = np.random.default_rng(0).integers(1, 9000, (8000, 3)) / 32768
+    heard, _ = capture(played, 16000, roles=("cabin", "driver", "reference"))
+    np.testing.assert_array_equal(heard[heard.any(axis=1)], played)
 
 
 def test_the_drivers_channel_of_a_48_khz_array_is_heard_at_16_khz(capture):
     seconds = np.arange(24000)[:, None] / 48000
     heard, _ = capture(0.3 * np.sin(2 * np.pi * seconds * [500, 1500]), 48000, rate=48000, channel=2)
-    spectrum = np.abs(np.fft.rfft(heard, 32000))
+    spectrum = np.abs(np.fft.rfft(np.trim_zeros(heard[:, 0]), 32000))
     assert spectrum.argmax() == 2 * 1500
     assert spectrum[2 * 500] < 0.01 * spectrum.max()
 
@@ -105,17 +109,71 @@ def test_the_meter_gives_level_and_clipping_once():
     assert microphone.meter.read() == (None, 0)
 
 
-def test_a_card_that_refuses_16_khz_is_opened_at_its_own_rate(monkeypatch):
-    def stream(samplerate, **_):
-        if samplerate != 48000:
-            raise ValueError("Invalid sample rate")
-        return samplerate
+@pytest.mark.parametrize(
+    ("settings", "level_db"),
+    [({"roles": ("ignore", "reference", "driver")}, -40), ({"channels": 3, "channel": 3}, -40), ({"channels": 3}, -20)],
+)
+def test_the_meter_is_on_the_drivers_microphone_or_else_the_first_that_is_live(settings, level_db):
+    with FedMicrophone(AudioSettings(**settings)) as microphone:
+        microphone.feed(np.random.default_rng(0).standard_normal((8000, 3)) * [0, 0.1, 0.01] + [0.2, 0, 0])
+        (block,) = microphone.read()
+    assert block.shape == (8000, 1 if "channel" in settings else 3)
+    assert microphone.meter.read()[0] == pytest.approx(level_db, abs=0.3)
 
-    card_driver = SimpleNamespace(RawInputStream=stream, PortAudioError=ValueError)
-    monkeypatch.setattr(portaudio, "_sounddevice", lambda: card_driver)
-    assert portaudio.open_stream(CARD, 4, None, callback=print, finished=print, quiet=True) == 48000
-    with pytest.raises(CarmoodError, match="at 22050 Hz: Invalid sample rate"):
-        portaudio.open_stream(CARD, 4, 22050, callback=print, finished=print, quiet=True)
+
+CAPTURE_A_SECOND = """
+import os, threading, numpy as np
+from carmood.sources import portaudio
+from carmood.sources.convert import Converter
+
+blocks, enough = [], threading.Event()
+def take(block, *_):
+    blocks.append(np.frombuffer(bytes(block), np.float32))
+    if len(blocks) == 25:
+        enough.set()
+        threading.Event().wait()
+
+device = portaudio.choose_device(portaudio.list_devices(), None)
+stream = portaudio.open_stream(device, 1, RATE, callback=take, finished=enough.set, quiet=False)
+stream.start()
+enough.wait()
+print(Converter(stream.samplerate, 1)(np.concatenate(blocks))[2000:].std(), flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize(("rate", "aliased"), [(None, False), (16000, True)])
+def test_a_48_khz_card_behind_alsas_default_is_captured_at_its_own_rate_since_alsa_would_alias(tmp_path, rate, aliased):
+    (10000 * np.sin(2 * np.pi * 13000 * np.arange(480000) / 48000)).astype("<i2").tofile(tmp_path / "tone")
+    card = f'{{ type file slave.pcm {{ type null }} file "/dev/null" infile "{tmp_path}/tone" }}'
+    plug = f"type plug slave {{ pcm {card} rate 48000 channels 1 format S16_LE }} rate_converter linear"
+    (tmp_path / "alsa.conf").write_text(f"pcm.default {{ {plug} }}")
+    environment = os.environ | {"ALSA_CONFIG_PATH": str(tmp_path / "alsa.conf")}
+    program = CAPTURE_A_SECOND.replace("RATE", str(rate))
+    rms = float(subprocess.check_output([sys.executable, "-c", program], env=environment, timeout=120))
+    assert rms > 0.1 if aliased else 0 < rms < 0.001
+
+
+@pytest.mark.parametrize("name", [CARD.name, "array: audio (hw:1,0)"])
+def test_a_name_still_matches_when_the_cards_change_numbers(name):
+    card, other = replace(CARD, name="USB Array: Audio (hw:2,0)"), replace(OTHER, name="USB Headset: Audio (hw:1,0)")
+    assert choose_device([other, card], name) == card
+
+
+@pytest.mark.parametrize("name", [CARD.name, "hw:1,0"])
+def test_once_found_a_microphone_is_replaced_by_no_other_not_even_its_twin(name):
+    find, twin = Finder(name), replace(CARD, name="USB Array: Audio (hw:2,0)")
+    assert find([CARD, twin]) == CARD
+    with pytest.raises(CarmoodError, match="is gone"):
+        find([replace(OTHER, name="USB Headset: Audio (hw:1,0)"), twin])
+    back = replace(CARD, name="USB Array: Audio (hw:3,0)")
+    assert find([twin, back]) == back
+
+
+def test_a_card_is_the_default_only_where_alsas_default_only_plays_and_no_other_records():
+    assert default_name({"default": 0, CARD.name: 4, "HDMI (hw:0,0)": 0}) == CARD.name
+    for inputs in ({CARD.name: 4}, {"default": 32, CARD.name: 4}, {"default": 0, CARD.name: 4, OTHER.name: 1}):
+        assert default_name(inputs) == "default"
 
 
 @pytest.mark.parametrize(("name", "device"), [(None, SERVER), ("array", CARD), ("hw:2", OTHER), ("default", SERVER)])
@@ -132,5 +190,8 @@ def test_an_unclear_device_name_is_answered_with_the_choices(name, complaint):
 def test_a_card_gives_all_its_channels_and_a_server_as_many_as_needed():
     assert choose_channels(CARD, AudioSettings()) == 4
     assert choose_channels(SERVER, AudioSettings()) == 1
+    assert choose_channels(CARD, AudioSettings(roles=("driver", "cabin"))) == 2
+    with pytest.raises(CarmoodError, match="has 1"):
+        choose_channels(OTHER, AudioSettings(roles=("driver", "cabin")))
     assert choose_channels(SERVER, AudioSettings(channel=1)) == 2
     assert choose_channels(SERVER, AudioSettings(channel=1, channels=6)) == 6

@@ -37,7 +37,7 @@ from carmood.service.publisher import Publisher
 from carmood.sound import RATE
 from carmood.sources.portaudio import BLOCK_S
 from tools.rigs.fed_microphone import FedMicrophone
-from tools.rigs.live_daemon import LiveDaemon
+from tools.rigs.live_daemon import LiveDaemon, private_mb
 from tools.rigs.virtual_microphone import VirtualMicrophone
 
 MINUTE = 60 * RATE
@@ -99,28 +99,22 @@ class Tally(Counter):
         print(f"samples lost: {self.health.samples_lost}")
 
 
-class PipedMicrophone(FedMicrophone):
-    """Takes the next blocks from standard input after each read, so that the loop never waits."""
-
-    def read(self):
-        items = super().read()
-        for _ in range(int(IDLE_S / BLOCK_S)):
-            if not (block := sys.stdin.buffer.read(4 * round(BLOCK_S * RATE))):
-                self.at_end()
-                break
-            self.feed(np.frombuffer(block, np.float32))
-        return items
-
-
 def serve_pipe(vosk_model: str) -> None:
     """The daemon of `fast`, in a process of its own so that the drive's making is not in its memory."""
     config = Config(words=WordsSettings(vosk_model=Path(vosk_model)))
     with Publisher(config.bus, source="live") as bus, Control(bus.endpoint) as control, Analyser(config) as analyser:
         warm_up(analyser.bundle)
         settle()
-        with PipedMicrophone() as microphone:
-            daemon = Daemon(analyser, microphone, bus=(bus, control))
-            microphone.at_end = daemon.stop
+        with FedMicrophone() as microphone:
+            daemon = Daemon(analyser, microphone, publisher=bus, control=control)
+
+            def feed() -> None:
+                for _ in range(int(IDLE_S / BLOCK_S)):
+                    if not (block := sys.stdin.buffer.read(4 * round(BLOCK_S * RATE))):
+                        daemon.stop()
+                    microphone.feed(np.frombuffer(block, np.float32))
+
+            microphone.after_read = feed
             daemon.run()
 
 
@@ -141,16 +135,15 @@ def fast(arguments: argparse.Namespace) -> bool:
                 part = peaks_mb[number * PARTS // minutes]
                 for seconds in np.split(minute, 6):
                     daemon.stdin.write(seconds.tobytes())
-                    sizes = [each.memory_info().rss / 1e6 for each in (process, *process.children(recursive=True))]
+                    sizes = [private_mb(each) for each in (process, *process.children(recursive=True))]
                     np.maximum(part, (sizes[0], sum(sizes[1:])), out=part)
                     while item := subscriber.receive(0):
                         tally.add(item)
                 if sys.stderr.isatty():
                     print(f"\rminute {number + 1} of {minutes}", end="", file=sys.stderr)
     for number, (own, recogniser) in enumerate(peaks_mb, 1):
-        print(
-            f"to hour {number * arguments.hours / PARTS:4.1f}: peak RSS {own:.0f} MB + recogniser {recogniser:.0f} MB"
-        )
+        hour = number * arguments.hours / PARTS
+        print(f"to hour {hour:4.1f}: peak private memory {own:.0f} MB + recogniser {recogniser:.0f} MB")
     totals = peaks_mb[1:].sum(axis=1)
     growth = totals.max() / totals.min() - 1
     tally.show()

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Self
 
 import psutil
@@ -13,19 +14,35 @@ from carmood.messages import Message
 from tools.rigs.virtual_microphone import DEVICE, VirtualMicrophone
 
 CARMOOD = [sys.executable, "-m", "carmood"]
+PATIENT = [sys.executable, "-P", str(Path(__file__).with_name("patient.py"))]
+
+
+def private_mb(process: psutil.Process) -> float:
+    """Its resident memory less the pages of files, which the kernel takes back whenever it needs them."""
+    memory = process.memory_info()
+    return (memory.rss - memory.shared) / 1e6
 
 
 class LiveDaemon:
     """Runs on a virtual microphone, in its folder. `under` is a command that goes in front, such as strace."""
 
-    def __init__(self, microphone: VirtualMicrophone, *options: object, under: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        microphone: VirtualMicrophone,
+        *options: object,
+        under: Sequence[str] = (),
+        program: Sequence[str] = CARMOOD,
+        stdout: object = None,
+    ) -> None:
         self.endpoint = f"ipc://{microphone.folder}/bus"
         self.heard: list[Message | Notice] = []
         self.subscriber = Subscriber(self.endpoint)
         self._log = microphone.folder / f"carmood-{time.monotonic_ns()}.log"
-        command = [*under, *CARMOOD, "run", "--device", DEVICE, *map(str, options)]
+        command = [*under, *program, "run", "--device", DEVICE, *map(str, options)]
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen(command, env=microphone.env, cwd=microphone.folder, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                command, env=microphone.env, cwd=microphone.folder, stdout=stdout or log, stderr=log
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +73,9 @@ class LiveDaemon:
                     return item
             elif self.process.poll() is not None:
                 break
-        raise TimeoutError(f"no such {kind.__name__} {fields}; last heard {self.heard[-3:]}; the log:\n{self.log}")
+        raise TimeoutError(
+            f"no such {kind.__name__} {fields}; last heard {self.heard[-3:]}; the log:\n{self.log[-3000:]}"
+        )
 
     def stop(self) -> int:
         """Send SIGTERM, and return the exit status."""

@@ -6,7 +6,7 @@ Needs pulseaudio, pulseaudio-utils, libasound2-plugins and libportaudio2.
         daemon = subprocess.Popen(["carmood", "run", "--device", DEVICE], env=microphone.env)
         microphone.play(samples).wait()
 
-While nothing plays it delivers digital silence, which carmood takes for a dead microphone; `hum` prevents that.
+While nothing plays it delivers digital silence; `hum` gives it the faint noise of a live one.
 """
 
 import os
@@ -21,6 +21,21 @@ from typing import Self
 import numpy as np
 
 DEVICE = "carmic"
+
+
+def _channel_map(channels: int) -> str:
+    """The positions that ALSA's plug-in asks for. With any others, PulseAudio would remix the channels."""
+    positions = [
+        "front-left",
+        "front-right",
+        "rear-left",
+        "rear-right",
+        "front-center",
+        "lfe",
+        "side-left",
+        "side-right",
+    ]
+    return "mono" if channels == 1 else ",".join(positions[: channels // 2 * 2] + ["aux0"] * (channels % 2))
 
 
 def available() -> bool:
@@ -38,11 +53,10 @@ class VirtualMicrophone:
         self._server: subprocess.Popen | None = None
         self._players: list[subprocess.Popen] = []
         self._plug_on_enter = plugged
+        #: Its definition for ALSA.
+        self.pcm = f'{{ type pulse server "unix:{self._socket}" device "cabin.monitor" }}'
         # PortAudio aborts where ALSA has no default device.
-        (self.folder / "alsa.conf").write_text(
-            f'pcm.{DEVICE} {{ type pulse server "unix:{self._socket}" device "cabin.monitor" }}\n'
-            "pcm.default { type null }\n"
-        )
+        (self.folder / "alsa.conf").write_text(f"pcm.{DEVICE} {self.pcm}\npcm.default {{ type null }}\n")
         self.env = os.environ | {
             "HOME": str(self.folder),
             "XDG_RUNTIME_DIR": str(self.folder),
@@ -63,7 +77,8 @@ class VirtualMicrophone:
     def plug(self) -> None:
         """Start the sound server, and return once it answers."""
         self._socket.unlink(missing_ok=True)
-        sink = f"sink_name=cabin rate={self.rate} channels={self.channels} format=s16le norewinds=1"
+        sink = f"sink_name=cabin rate={self.rate} format=s16le norewinds=1"
+        sink += f" channels={self.channels} channel_map={_channel_map(self.channels)}"
         options = ["-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm=yes"]
         modules = ["-L", f"module-null-sink {sink}"]
         modules += ["-L", f"module-native-protocol-unix socket={self._socket} auth-anonymous=1"]
@@ -93,7 +108,8 @@ class VirtualMicrophone:
         with tempfile.TemporaryFile(dir=self.folder) as file:
             file.write(np.clip(np.rint(samples * 32768), -32768, 32767).astype("<i2").tobytes())
             file.seek(0)
-            layout = [f"--rate={self.rate}", f"--channels={samples.shape[1] if samples.ndim == 2 else 1}"]
+            channels = samples.shape[1] if samples.ndim == 2 else 1
+            layout = [f"--rate={self.rate}", f"--channels={channels}", f"--channel-map={_channel_map(channels)}"]
             command = ["pacat", "--device=cabin", "--format=s16le", "--latency-msec=1000", *layout]
             player = subprocess.Popen(command, stdin=file, env=self.env, stderr=subprocess.DEVNULL)
         self._players.append(player)
