@@ -21,13 +21,18 @@ _DEEP_KEY = re.compile(r"""\.(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A table of a TOML file. A subclass with a path and a `__post_init__` of its own calls this one."""
+    """A table of a TOML file. Programs may give a path as a string."""
 
-    def __post_init__(self) -> None:
-        """Programs may give a path as a string."""
-        for name in _path_fields(type(self)):
-            if isinstance(value := getattr(self, name), str):
-                msgspec.structs.force_setattr(self, name, Path(value))
+    def __init_subclass__(cls) -> None:
+        check = getattr(cls, "__post_init__", lambda _: None)
+
+        def prepare(self: Settings) -> None:
+            for name in _path_fields(type(self)):
+                if isinstance(value := getattr(self, name), str):
+                    msgspec.structs.force_setattr(self, name, Path(value))
+            check(self)
+
+        cls.__post_init__ = prepare  # type: ignore[attr-defined]
 
 
 @cache

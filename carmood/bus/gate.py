@@ -76,9 +76,10 @@ class Gate:
         self._closing = True
         self._listener.shutdown(socket.SHUT_RDWR)
         self._thread.join(1.0)
+        self._listener.close()
 
     def _run(self) -> None:
-        with self._poll, self._listener:
+        with self._poll:
             while self._ends or not self._closing:
                 # The listener comes last, as a new connection may get the descriptor of one that has just ended.
                 events = dict(self._poll.poll())
