@@ -29,7 +29,7 @@ CONFIGS = Path("/etc/carmood")
 MODELS = Path("share/carmood/models")
 MODEL_NAMES = {"en": "vosk-model-small-en-us-0.15", "de": "vosk-model-small-de-0.15"}
 LIBRARIES = {"libportaudio.so.2": "libportaudio2", "libatomic.so.1": "libatomic1", "libstdc++.so.6": "libstdc++6"}
-#: Parts of the wheels that nothing loads: test suites, build aids, model converters, the C API's copy and PyPy's backend.
+#: Parts of the wheels that nothing loads: tests, build aids, model converters, the C API's copy and PyPy's backend.
 UNUSED = (
     "**/tests",
     "numpy/**/*.pyi",

@@ -209,7 +209,8 @@ def test_the_installed_service_gets_ready_hears_words_keeps_a_hold_when_restarte
     assert show(machine, "ActiveState") == "active"
     assert machine(f"stat -c %U /proc/{show(machine, 'MainPID')}").strip() == "carmood"
     assert machine("stat -c '%a %G' /run/carmood /run/carmood/bus").split() == ["750", "carmood", "660", "carmood"]
-    assert machine("find /var/cache/carmood -name '*.nbi'")
+    compiled = set(machine("cd /opt/carmood/current/kernels; find -type f").split())
+    assert compiled and compiled <= set(machine("cd /var/cache/carmood; find -type f -user carmood").split())
     first = await_message("health", '"microphone":"absent"')
     microphone.plug()
     microphone.play(talk)
