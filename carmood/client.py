@@ -242,5 +242,5 @@ def _send(event: Event, endpoint: str | None) -> None:
         request.send(content)
         if not request.poll(int(CONTROL_TIMEOUT_S * 1000)):
             raise CarmoodError(f"the monitor at {control} did not answer in {CONTROL_TIMEOUT_S:.0f} s")
-        if error := msgspec.json.decode(request.recv())["error"]:
-            raise CarmoodError(error)
+        if problem := msgspec.json.decode(request.recv())["error"]:
+            raise CarmoodError(problem)

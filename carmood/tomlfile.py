@@ -76,7 +76,8 @@ def _explain(complaint: str, kind: type) -> str:
     key = f"{table}.{name}" if table else name
     known = list(_keys(msgspec.inspect.type_info(kind)))
     # Of keys with the same last part, that of the same table is meant.
-    leaves = {each.rpartition(".")[2]: each for each in sorted(known, key=lambda each: each.startswith(f"{table}."))}
+    known.sort(key=lambda each: each.rpartition(".")[0] == (table or ""))
+    leaves = {each.rpartition(".")[2]: each for each in known}
     close = [leaves[leaf] for leaf in difflib.get_close_matches(name.lower(), leaves, n=1)]
     return f"unknown key `{key}`" + (f"; did you mean `{close[0]}`?" if close else "")
 

@@ -31,6 +31,8 @@ class Device:
     #: The rate to capture at.
     rate: int
     default: bool
+    #: How many channels to capture, unless the settings say.
+    usual_channels: int = 1
 
     @property
     def identity(self) -> str:
@@ -60,15 +62,21 @@ def list_devices(*, rescan: bool = False) -> list[Device]:
     except sounddevice.PortAudioError as error:
         raise CarmoodError(f"PortAudio cannot list the devices: {error}") from error
     default = default_name({each["name"]: each["max_input_channels"] for each in found})
-    return [_device(each, default) for each in found if each["max_input_channels"]]
+    widest = max((each["max_input_channels"] for each in found if _CARD_NUMBER.search(each["name"])), default=0)
+    return [describe_device(each, default, widest) for each in found if each["max_input_channels"]]
 
 
-def _device(found: dict[str, Any], default: str) -> Device:
-    """`plug` grants any rate, but converts to it without a filter, so it is asked for its card's. A server filters."""
-    name, offered = found["name"], found["max_input_channels"]
-    real = offered < SERVER_CHANNELS or _CARD_NUMBER.search(name)
-    rate = round(found["default_samplerate"]) if real or offered >= PLUG_CHANNELS else RATE
-    return Device(found["index"], name, offered if real else None, rate, name == default)
+def describe_device(found: dict[str, Any], default: str, widest_card: int) -> Device:
+    """From PortAudio's entry, the default's name, and the most channels that any card has."""
+    index, name, offered = found["index"], found["name"], found["max_input_channels"]
+    rate = round(found["default_samplerate"])
+    if offered < SERVER_CHANNELS or _CARD_NUMBER.search(name):
+        return Device(index, name, offered, rate, name == default, offered)
+    if offered < PLUG_CHANNELS:
+        # A sound server converts with a filter, and its mix is its user's choice.
+        return Device(index, name, None, RATE, name == default)
+    # `plug` would convert the rate without a filter, and sum an array's playback channel into a mono capture.
+    return Device(index, name, None, rate, name == default, max(widest_card, 1))
 
 
 def default_name(inputs: dict[str, int]) -> str:
@@ -124,7 +132,8 @@ class Finder:
 def choose_channels(device: Device, settings: AudioSettings) -> int:
     """One for each role, else all that a card has. A sound server gives its own mix, unless one channel is wanted."""
     chosen = settings.channel or 0
-    channels = len(settings.roles) or settings.channels or device.channels or (max(2, chosen) if chosen else 1)
+    channels = len(settings.roles) or settings.channels or device.channels
+    channels = channels or max(device.usual_channels, chosen, 2 if chosen else 1)
     if chosen > channels:
         raise CarmoodError(f"there is no channel {chosen}: {device.name!r} has {channels}")
     if channels > (device.channels or channels):

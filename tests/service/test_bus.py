@@ -17,6 +17,7 @@ from carmood.config import BusSettings
 from carmood.errors import CarmoodError
 from carmood.messages import Alert, State, decode, encode
 from carmood.service.publisher import Publisher
+from tests.service.namespaces import need_namespaces
 from tests.service.samples import ALERT, HEALTH, state
 
 pytestmark = pytest.mark.usefixtures("sockets")
@@ -86,8 +87,32 @@ def test_the_client_reports_silence_and_then_a_restart():
         assert (next(news), next(news)) == (Restarted(sent.run), sent)
 
 
+POWER_CUT = """
+import subprocess, time
+from carmood import client
+from tests.service.test_bus import live, meet
+
+client.RECONNECT_S = 1000
+subprocess.run("ip link set lo up", shell=True, check=True)
+subscriber = client.Subscriber("tcp://127.0.0.1:5556")
+with live("tcp://127.0.0.1:5556") as publisher:
+    meet(publisher, subscriber)
+    subprocess.run("ip link set lo down; echo 1 > /proc/sys/net/ipv4/tcp_orphan_retries", shell=True, check=True)
+time.sleep(3)
+subprocess.run("ip link set lo up", shell=True, check=True)
+with live("tcp://127.0.0.1:5556") as publisher:
+    meet(publisher, subscriber)
+"""
+
+
+def test_a_subscriber_connects_again_after_the_monitors_machine_lost_power():
+    """In a network of its own, which is down while the first monitor goes, so that no packet tells of that."""
+    need_namespaces()
+    subprocess.run(["unshare", "--net", sys.executable, "-c", POWER_CUT], check=True, timeout=PATIENT)
+
+
 def test_a_subscriber_connects_again_to_a_monitor_that_vanished_without_a_word(monkeypatch):
-    """A stand-in for the old machine keeps the connection open, and says nothing more."""
+    """As behind a tunnel, the connection stays open and answers probes, but nothing more comes."""
     monkeypatch.setattr(client, "RECONNECT_S", 0.5)
     with zmq.Context() as context, context.socket(zmq.XPUB) as vanished:
         vanished.linger = 0

@@ -11,7 +11,7 @@ from carmood.config import AudioSettings
 from carmood.errors import CarmoodError
 from carmood.events import Gap
 from carmood.sources.microphone import RING_S, Microphone
-from carmood.sources.portaudio import Device, Finder, choose_channels, choose_device, default_name
+from carmood.sources.portaudio import Device, Finder, choose_channels, choose_device, default_name, describe_device
 from tests.needs import need
 from tools.rigs import virtual_microphone
 from tools.rigs.fed_microphone import FedMicrophone
@@ -168,6 +168,21 @@ def test_once_found_a_microphone_is_replaced_by_no_other_not_even_its_twin(name)
         find([replace(OTHER, name="USB Headset: Audio (hw:1,0)"), twin])
     back = replace(CARD, name="USB Array: Audio (hw:3,0)")
     assert find([twin, back]) == back
+
+
+@pytest.mark.parametrize(
+    ("name", "offered", "captured"),
+    [
+        ("Array (hw:1,0)", 32, (32, 48000)),
+        ("cabin", 2, (2, 48000)),
+        ("pulse", 32, (1, 16000)),
+        ("default", 128, (6, 48000)),
+    ],
+)
+def test_only_a_sound_server_is_left_to_mix_and_to_resample(name, offered, captured):
+    found = {"index": 0, "name": name, "max_input_channels": offered, "default_samplerate": 48000.0}
+    device = describe_device(found, "default", widest_card=6)
+    assert (choose_channels(device, AudioSettings()), device.rate) == captured
 
 
 def test_a_card_is_the_default_only_where_alsas_default_only_plays_and_no_other_records():

@@ -35,7 +35,9 @@ from carmood.service.daemon import IDLE_S, Daemon
 from carmood.service.memory import settle
 from carmood.service.publisher import Publisher
 from carmood.sound import RATE
+from carmood.sources.microphone import RING_S
 from carmood.sources.portaudio import BLOCK_S
+from tools.rigs.cpu_limit import CpuLimit
 from tools.rigs.fed_microphone import FedMicrophone
 from tools.rigs.live_daemon import LiveDaemon, private_mb
 from tools.rigs.virtual_microphone import VirtualMicrophone
@@ -163,6 +165,8 @@ def live(arguments: argparse.Namespace) -> bool:
         microphone.play(sound)
         daemon = stack.enter_context(LiveDaemon(microphone, "--vosk-model", arguments.vosk_model.absolute()))
         first = last = daemon.expect(State, status="no_evidence")
+        if arguments.cpu_share:
+            stack.enter_context(CpuLimit(daemon.family, arguments.cpu_share))
         while last.sent < first.sent + 60 * arguments.minutes:
             tally.add(item := daemon.expect(object))
             last = item if isinstance(item, State) else last
@@ -171,6 +175,9 @@ def live(arguments: argparse.Namespace) -> bool:
     # Audio lost before it reached the daemon shows only as stream time that falls behind the clock.
     behind_s = (last.sent - first.sent) - (last.t - first.t)
     print(f"stream time behind the clock: {behind_s:.2f} s; load average: {os.getloadavg()[1]:.1f}")
+    if arguments.cpu_share:
+        print(f"shed at the end: {', '.join(tally.health.shed) or 'nothing'}")
+        return status == 0 and tally["most lag, ms"] < 2000 * RING_S
     unbroken = tally.health.samples_lost == tally["seconds without the microphone"] == 0
     return status == 0 and unbroken and behind_s < 2 * IDLE_S
 
@@ -183,6 +190,7 @@ def main() -> int:
     parser.add_argument("--hours", type=float, default=10, help="of a fast soak")
     parser.add_argument("--minutes", type=int, default=20, help="of a live soak")
     parser.add_argument("--busy", action="store_true", help="keep one core busy beside a live soak")
+    parser.add_argument("--cpu-share", type=float, help="hold a live soak to this share of a core; only the lag counts")
     parser.add_argument("--talk", type=float, default=0.1, help="the share of the drive that is talk")
     arguments = parser.parse_args()
     passed = {"fast": fast, "live": live}[arguments.mode](arguments)
