@@ -10,7 +10,8 @@ from cantools.database import Database, Error, Message, Signal
 from carmood.errors import CarmoodError
 
 SHIPPED = Path(__file__).with_name("carmood.dbc")
-MAX_BYTES = 20_000_000
+#: Parsing takes up to 170 bytes of memory for each byte, and the service has 1 GB.
+MAX_BYTES = 5_000_000
 
 
 class Catalogue:
