@@ -29,7 +29,7 @@ def test_the_default_microphone_is_waited_for_and_no_other_takes_its_place(live,
 
             microphone.unplug()
             gone = daemon.expect(Health, microphone="absent")
-            assert daemon.expect(Health, lambda health: health.t > gone.t + 1.5).microphone == "absent"
+            assert daemon.expect(Health, lambda health: health.t > gone.t + 1).microphone == "absent"
             plug()
             daemon.expect(Health, lambda health: health.level_db, microphone="ok")
 

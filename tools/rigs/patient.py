@@ -15,6 +15,9 @@ LIMITS = {
     "carmood.recogniser.recogniser.LIVE_WAIT_S": 3.0,
     "carmood.service.shedding.STEPS": (("early_estimates", 60.0), ("words", 60.0)),
     "carmood.service.daemon.STALE_STEP_S": 60.0,
+    # These two only shorten the waits.
+    "carmood.service.daemon.HEALTH_S": 0.25,
+    "carmood.sources.microphone.RETRY_S": 0.25,
 }
 
 if __name__ == "__main__":
