@@ -18,6 +18,7 @@ from carmood.corpora.augment import stretched
 from carmood.corpora.noise import Generator, rms, road
 from carmood.corpora.simulator import RESPONSE, SOUND_SPEED, SimulatedCabin
 from carmood.drives import SYNTHETIC_DRIVE
+from carmood.evaluation.tables import percent, table
 from carmood.plumbing.workers import Workers
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
@@ -25,6 +26,7 @@ from carmood.sources.files import read_audio
 from carmood.speakers.cues import BANDS, HEAD, HERTZ, PARTS
 from carmood.speakers.microphones import Microphones
 from carmood.speakers.pair import ACROSS, BEHIND, DRIVER, FRONT, Wiring, misfit
+from carmood.speakers.place import OURS, THEIRS
 
 #: Apart from the seeds of all cabins that are chosen or measured in.
 FIRST_SEED = 1_000_000
@@ -134,6 +136,16 @@ def fit(inputs: np.ndarray, seats: np.ndarray, epochs: int = 30) -> MLPClassifie
     return network
 
 
+def report(network: MLPClassifier, inputs: np.ndarray, seats: np.ndarray) -> None:
+    logs = np.log(network.predict_proba(inputs) + 1e-12)
+    odds = logs[:, DRIVER] - logs[:, [BEHIND, FRONT, ACROSS]].max(axis=1)
+    rows = []
+    for seat, name in ((DRIVER, "driver"), (BEHIND, "behind the driver"), (FRONT, "front"), (ACROSS, "across")):
+        counts = np.bincount(np.digitize(odds[seats == seat], [THEIRS, OURS]), minlength=3)
+        rows.append((name, *map(percent, counts[::-1] / counts.sum())))
+    print(table((f"seat, in {BATCH} other cabins", "driver", "unknown", "someone else"), rows))
+
+
 def save(network: MLPClassifier, path: Path) -> None:
     layers = zip(network.coefs_, network.intercepts_, strict=True)
     np.savez_compressed(path, *(np.vstack(layer).astype(np.float16) for layer in layers))
@@ -148,7 +160,7 @@ def main() -> None:
     with Workers() as workers:
         held_out, *batches = workers.map(partial(batch_examples, arguments.cache), range(BATCHES))
     network = fit(*map(np.concatenate, zip(*batches, strict=True)))
-    print(f"the right seat for {network.score(*held_out):.1%} of the sentences in {BATCH} other cabins")
+    report(network, *held_out)
     save(network, arguments.output)
 
 
