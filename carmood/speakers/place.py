@@ -13,7 +13,7 @@ from carmood.speakers.pair import ACROSS, BEHIND, DRIVER, FEW, FRONT, GAPS, Wiri
 Whose = Literal["driver", "position", "loudspeaker", "unknown"]
 
 #: The log-odds that make speech the driver's, and someone else's. Losing the driver is the worse mistake.
-OURS, THEIRS = 0.5, -0.7
+OURS, THEIRS = 0.5, -0.5
 #: A microphone over a rear seat can be as near to the driver as their own, so its objection counts for less.
 BESIDE = 1.0
 #: A change of speaker needs these log-odds on both sides.

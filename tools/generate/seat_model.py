@@ -155,9 +155,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("output", type=Path)
     parser.add_argument("--cache", type=Path, default=Path("build/seats"))
+    parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    with Workers() as workers:
+    with Workers(arguments.jobs) as workers:
         held_out, *batches = workers.map(partial(batch_examples, arguments.cache), range(BATCHES))
     network = fit(*map(np.concatenate, zip(*batches, strict=True)))
     report(network, *held_out)
