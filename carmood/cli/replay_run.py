@@ -19,7 +19,7 @@ from carmood.drives.player import Drive, Player, ReplayOptions, find_drives
 from carmood.drives.references import References, compare
 from carmood.errors import CarmoodError
 from carmood.messages import Message
-from carmood.plumbing.display import printable
+from carmood.report.labelling import printable_lines
 from carmood.report.page import Report
 from carmood.service.publisher import Publisher
 from carmood.sources.files import STDIN
@@ -51,6 +51,7 @@ class Replay:
         )
         self._tally = Tally(json=arguments.json)
         self._bus: Publisher | None = None
+        self._report: Report | None = None
         self._status = 0
 
     def run(self) -> int:
@@ -59,6 +60,13 @@ class Replay:
         with Player(self._job, save_profile=bool(arguments.profile), keep_text=arguments.with_words) as player:
             if arguments.with_words and not player.analyser.recogniser:
                 raise CarmoodError("--with-words needs words switched on, and a Vosk model (`carmood models fetch`)")
+            if arguments.report:
+                self._report = Report(
+                    player.analyser,
+                    [drive.path for drive in self._drives],
+                    with_audio=arguments.with_audio,
+                    recorded_events=arguments.recorded_events,
+                )
             drives = self._with_references(player)
             if self._fleet:
                 paths = [drive.path for drive in drives]
@@ -93,30 +101,33 @@ class Replay:
                 self._references.read(drive, player.analyser.bundle.classes)
                 drives.append(drive)
             except CarmoodError as error:
+                if self._report:
+                    self._report.leave_out(drive.path, error)
                 self._fail(drive.path, error)
         return drives
 
     def _in_turn(self, player: Player, drives: list[Drive]) -> Generator[Result]:
-        arguments, analyser = self._arguments, player.analyser
-        report = Report(analyser, with_audio=arguments.with_audio) if arguments.report else None
+        arguments, analyser, report = self._arguments, player.analyser, self._report
         with ExitStack() as stack:
             view = stack.enter_context(open_view(json=arguments.json)) if self._shown else None
             for drive in drives:
                 if view and (len(self._drives) > 1 or view.live):
                     view.begin(str(drive.path) if len(self._drives) > 1 else drive.name)
                 publisher = self._publisher(stack) if arguments.bind else None
-                outcome, track = Outcome(), report.track(drive.name) if report else None
                 try:
+                    outcome, track = Outcome(), report.track(drive.path) if report else None
                     for item in play_back(player, drive.path, view, speed=arguments.speed, publisher=publisher):
                         if track:
                             track.add(item)
                         if not self._shown and isinstance(item, Message):
                             outcome.add(item)
+                    if report and track:
+                        report.add(drive.path, track, analyser.recogniser.texts if analyser.recogniser else {})
                 except CarmoodError as error:
+                    if report:
+                        report.leave_out(drive.path, error)
                     yield str(error)
                     continue
-                if report and track:
-                    report.add(track, analyser.recogniser.texts if analyser.recogniser else {})
                 yield outcome
         if report and report.write(arguments.report):
             log.info("wrote %s", arguments.report)
@@ -144,7 +155,7 @@ class Replay:
             self._tally.summary(drive.path, result)
 
     def _fail(self, path: Path, error: CarmoodError) -> None:
-        log.error("%s", "\n".join(map(printable, str(error).splitlines())))
+        log.error("%s", printable_lines(error))
         self._status = FAILED
         if not self._shown:
             self._tally.failure(path, str(error))

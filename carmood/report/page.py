@@ -2,148 +2,127 @@
 
 import base64
 import hashlib
-import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
 from string import Template
 from typing import Any
 
 import msgspec
-import numpy as np
-import soundfile
 
 from carmood.analyser import Analyser
-from carmood.drives.outcome import Outcome
-from carmood.drives.player import Audio, Played
+from carmood.corpora.labels import NOT_THE_DRIVER
 from carmood.errors import CarmoodError
-from carmood.messages import Estimate, Message, State
 from carmood.plumbing.display import COLOURS, printable
 from carmood.plumbing.storage import write_whole
+from carmood.recording.reader import Recording, is_recording
+from carmood.report.alerts import shown_alerts
+from carmood.report.labelling import Folder, printable_lines
+from carmood.report.track import LEVEL_STEP, MAX_AUDIO_HOURS, QUIETEST_DB, Track
+from carmood.report.utterances import teaching_order, utterances
 from carmood.sound import RATE
 
-#: Samples in each point of the level curve.
-LEVEL_STEP = RATE // 10
-QUIETEST_DB = -100
-#: About 17 MB an hour, and a browser holds the whole page in memory.
-MAX_AUDIO_HOURS = 12
-
-
-class Track:
-    """What the page shows of one drive."""
-
-    def __init__(self, name: str, *, audio_limit: int | None) -> None:
-        """`audio_limit` is the most samples to take into the page; None takes no audio."""
-        self.name = name
-        self.samples = 0
-        self._outcome = Outcome()
-        #: (stream time, seconds of audio before it) wherever the audio begins or resumes after a gap.
-        self._stretches: list[tuple[float, float]] = []
-        #: (stream time, the emotion, `unsure` or an invalid status) at each change.
-        self._states: list[tuple[float, str]] = []
-        self._levels = bytearray()
-        self._rest = np.zeros(0, np.float32)
-        self._audio_limit, self._ogg = audio_limit, io.BytesIO()
-        self._encoder = (
-            None if audio_limit is None else soundfile.SoundFile(self._ogg, "w", RATE, 1, "OPUS", format="OGG")
-        )
-
-    def add(self, item: Played) -> None:
-        if isinstance(item, Audio):
-            self._add_audio(item)
-            return
-        if isinstance(item, Message):
-            self._outcome.add(item)
-        if isinstance(item, State):
-            shown = (item.emotion or "unsure") if item.valid else item.status
-            if not self._states or self._states[-1][1] != shown:
-                self._states.append((item.t, shown))
-
-    def _add_audio(self, audio: Audio) -> None:
-        heard_s = self.samples / RATE
-        t, offset = self._stretches[-1] if self._stretches else (-np.inf, 0.0)
-        if audio.t - t > heard_s - offset + 0.05:
-            self._stretches.append((audio.t, heard_s))
-        self.samples += len(audio.samples)
-        samples = np.concatenate([self._rest, audio.samples])
-        whole = len(samples) // LEVEL_STEP * LEVEL_STEP
-        self._rest = samples[whole:]
-        power = np.square(samples[:whole]).reshape(-1, LEVEL_STEP).mean(axis=1)
-        self._levels += np.rint(10 * np.log10(power + 1e-12) - QUIETEST_DB).clip(0, 255).astype(np.uint8).tobytes()
-        if self._encoder:
-            if self.samples > (self._audio_limit or 0):
-                raise CarmoodError(f"{self.name}: a report holds at most {MAX_AUDIO_HOURS} hours of audio")
-            self._encoder.write(audio.samples.clip(-1, 1))
-
-    def data(self, classes: tuple[str, ...], texts: Mapping[int, str]) -> dict[str, Any]:
-        """Bytes go into the page as base64."""
-        if self._encoder:
-            self._encoder.close()
-        outcome = self._outcome
-        return {
-            "name": printable(self.name),
-            "start": outcome.end - outcome.seconds,
-            "end": outcome.end,
-            "stretches": self._stretches,
-            "levels": self._levels,
-            "states": self._states,
-            "utterances": [_utterance(each, classes, texts.get(each.utterance)) for each in outcome.estimates],
-            "alerts": [episode._asdict() for episode in outcome.episodes()],
-            "alertKinds": outcome.alert_kinds,
-            "audio": self._ogg.getvalue() if self._encoder and self.samples else None,
-        }
-
-
-def _utterance(estimate: Estimate, classes: tuple[str, ...], text: str | None) -> dict[str, Any]:
-    votes = {"result": estimate.probabilities} | estimate.experts
-    return {
-        "start": estimate.start,
-        "end": estimate.end,
-        "emotion": estimate.emotion,
-        "reason": estimate.reason,
-        "snr": estimate.snr_db,
-        "votes": {name: [round(100 * vote.get(each, 0)) for each in classes] for name, vote in votes.items()},
-        "text": text,
-    }
+#: They are joined in this order and share one scope.
+SCRIPTS = ("base", "labels", "zip", "saving", "player", "lanes", "chart", "list", "review", "drive", "overview", "main")
 
 
 class Report:
-    """The drives of one replay."""
+    """The drives of one replay. With `recorded_events`, recordings play on the clock of the run that made them."""
 
-    def __init__(self, analyser: Analyser, *, with_audio: bool) -> None:
-        self._analyser = analyser
+    def __init__(
+        self, analyser: Analyser, drives: Sequence[Path], *, with_audio: bool, recorded_events: bool = False
+    ) -> None:
+        self._analyser, self._recorded_events = analyser, recorded_events
+        self._folder = Folder(drives)
         self._audio_left = MAX_AUDIO_HOURS * 3600 * RATE if with_audio else None
-        self._drives: list[dict[str, Any]] = []
+        self._private = with_audio
+        #: By name: what the overview needs. The rest is in blocks that the page reads when a drive is opened.
+        self._drives: dict[str, dict[str, Any]] = {}
+        self._blocks: list[str] = []
+        self._unread: dict[str, str] = {}
 
-    def track(self, name: str) -> Track:
-        return Track(name, audio_limit=self._audio_left)
+    def track(self, drive: Path) -> Track:
+        header = Recording(drive).header if self._recorded_events and is_recording(drive) else None
+        return Track(header.start if header and header.audio else 0.0, audio_limit=self._audio_left)
 
-    def add(self, track: Track, texts: Mapping[int, str]) -> None:
+    def add(self, drive: Path, track: Track, texts: Mapping[int, str]) -> None:
         """Take a drive that has ended, and the words of its utterances if they are wanted."""
-        self._drives.append(track.data(self._analyser.bundle.classes, texts))
-        if self._audio_left is not None:
+        if (name := self._folder.name(drive)) in self._drives:
+            return
+        bundle, outcome, number = self._analyser.bundle, track.outcome, len(self._drives)
+        # A recording without audio speaks of the classes that it was made with.
+        classes = list(outcome.estimates[0].probabilities if outcome.estimates else bundle.classes)
+        alerts = list(shown_alerts(outcome, self._analyser.config.driver, bundle.manifest.alerts))
+        heard, end = utterances(outcome, classes, texts), max(outcome.end, track.start)
+        speech = dict.fromkeys([*classes, "unsure"], 0.0)
+        for estimate in outcome.estimates:
+            speech[estimate.emotion or "unsure"] += estimate.end - estimate.start
+        self._drives[name] = {
+            "name": name,
+            "number": number,
+            "start": track.start,
+            "end": end,
+            "classes": classes,
+            "speech": list(speech.items()),
+            "aside": sum(each.end - each.start for each in outcome.others),
+            "valid": sum(after[0] - t for (t, _, valid), after in pairwise([*track.states, (end,)]) if valid),
+            "count": len(heard),
+            "alerts": alerts,
+            "alertKinds": outcome.alert_kinds,
+            "marks": [(t, printable(label)) for t, label in track.marks],
+            "attributions": track.attributions,
+            "labelling": self._folder.labelling(drive, track, bundle.classes),
+        }
+        order = teaching_order(heard, track.marks, alerts)
+        detail = {"utterances": heard, "order": order, "states": track.states, "stretches": track.stretches}
+        self._blocks.append(_block(f"detail-{number}", detail | {"levels": track.levels}))
+        self._private |= any(each.text for each in heard)
+        if self._audio_left is not None and track.samples:
             self._audio_left -= track.samples
+            self._blocks.append(_block(f"audio-{number}", track.audio()))
+
+    def leave_out(self, drive: Path, error: CarmoodError) -> None:
+        """Have the page say that this drive is missing from it, and why."""
+        self._unread[self._folder.name(drive)] = printable_lines(error)
 
     def write(self, path: Path) -> bool:
         """Write the page, unless no drive could be read."""
         if not self._drives:
             return False
+        bundle = self._analyser.bundle
         data = {
-            "bundle": self._analyser.bundle.identity,
-            "classes": self._analyser.bundle.classes,
+            "bundle": bundle.identity,
+            "choices": bundle.classes,
+            "notTheDriver": NOT_THE_DRIVER,
             "colours": COLOURS,
             "levelStep": LEVEL_STEP / RATE,
             "quietestDb": QUIETEST_DB,
-            "drives": self._drives,
+            "folder": printable(self._folder.path.name or "/"),
+            "drives": list(self._drives.values()),
+            "unread": list(self._unread.items()),
         }
-        parts = files("carmood.report")
-        script = (parts / "report.js").read_text("utf-8")
-        page = Template((parts / "report.html").read_text("utf-8")).substitute(
-            # Without a "<", no name or word can end the element that holds the data.
-            data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
+        script, style = "\n".join(_source(f"{name}.js") for name in SCRIPTS), _source("page.css")
+        page = Template(_source("page.html")).substitute(
+            blocks="\n".join([_block("data", data), *self._blocks]),
             script=script,
-            digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            script_digest=_digest(script),
+            style=style,
+            style_digest=_digest(style),
         )
-        private = self._audio_left is not None or any(u["text"] for d in self._drives for u in d["utterances"])
-        write_whole(path, page.encode(), mode=0o600 if private else 0o666)
+        write_whole(path, page.encode(), mode=0o600 if self._private else 0o666)
         return True
+
+
+def _block(name: str, content: object) -> str:
+    """Bytes become base64. Without a "<", no name or word can end the element."""
+    text = msgspec.json.encode(content).decode().replace("<", "\\u003c")
+    return f'<script id="{name}" type="application/json">{text}</script>'
+
+
+def _source(name: str) -> str:
+    return (files("carmood.report") / "web" / name).read_text("utf-8")
+
+
+def _digest(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

@@ -1,4 +1,4 @@
-"""Remake docs/report.png, the README's picture of the demo's report. Needs Chromium.
+"""Remake docs/report.png, the picture of the demo's report. Needs Debian's chromium-driver.
 
 python -m tools.generate.report_picture --vosk-model DIR
 """
@@ -13,9 +13,10 @@ from tools.rigs.browser import Browser
 PICTURE = Path(__file__).parents[2] / "docs" / "report.png"
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, Browser(1200, 900) as browser:
+    with tempfile.TemporaryDirectory() as folder:
         page = Path(folder, "report.html")
-        if status := main(["demo", "--speed=1000", f"--report={page}", *sys.argv[1:]]):
+        if status := main(["demo", "--speed=1000", f"--report={page}", "--with-audio", "--with-words", *sys.argv[1:]]):
             sys.exit(status)
-        browser.open(page)
-        PICTURE.write_bytes(browser.screenshot(browser.evaluate("byId('utterances').offsetTop + 12")))
+        with Browser("chromium", 1400, 860) as browser:
+            browser.open(page)
+            PICTURE.write_bytes(browser.screenshot())

@@ -1,0 +1,134 @@
+// The panel in which one utterance after another is heard and labelled.
+
+const CONTEXT_BEFORE_S = 8, CONTEXT_AFTER_S = 2;
+
+const say = (text) => (byId("said").textContent = text);
+const unlabelled = (utterance) => labelOf(view.drive, utterance) === null;
+
+const choices = [...data.choices, data.notTheDriver].map((emotion, index) => {
+  const key = emotion === data.notTheDriver ? "0" : index < 9 ? String(index + 1) : "";
+  const face = [...(key ? [element("kbd", [key]), " "] : []), badge(emotion)];
+  return { emotion, key, button: element("button", face, { onclick: () => label(emotion) }) };
+});
+byId("choices").append(...choices.map((choice) => choice.button));
+
+function choose(utterance) {
+  view.chosen = utterance;
+  bringIntoView(utterance);
+  followChosen();
+  showReview();
+  drawChart();
+  writeAddress();
+}
+
+function hear(utterance) {
+  choose(utterance);
+  play(utterance.start, utterance.end);
+}
+
+// The next one without a label. Those that were skipped come round again at the end.
+function moveOn() {
+  const all = queue(), place = all.indexOf(view.chosen);
+  const next = [...all.slice(place + 1), ...all.slice(0, place)].find(unlabelled);
+  if (next) return hear(next);
+  stop();
+  choose(view.chosen);
+  say(unlabelled(view.chosen) ? "Only this one has no label." : "Every utterance of this drive has a label.");
+}
+
+function step(rowsOn) {
+  const all = queue(), next = all[all.indexOf(view.chosen) + rowsOn];
+  if (next) hear(next);
+}
+
+function label(emotion) {
+  setLabel(view.drive, view.chosen, emotion);
+  say(`${clock(view.chosen.start)}: ${emotion ?? "no label"}`);
+  if (emotion === null) choose(view.chosen);
+  else moveOn();
+}
+
+function showReview() {
+  const { drive, chosen } = view, given = chosen ? labelOf(drive, chosen) : null;
+  byId("when").textContent = chosen ? `${clock(chosen.start)} to ${clock(chosen.end)}` : "No speech was found.";
+  const about = chosen && [chosen.whose === "not known" ? "speaker not known" : chosen.whose, worthOf(chosen)];
+  byId("verdict").replaceChildren(...(chosen ? [verdictOf(chosen), ["", ...about.filter(Boolean)].join(" · ")] : []));
+  byId("words").textContent = chosen?.text ? `“${chosen.text}”` : "";
+  byId("listening").hidden = !hasAudio(drive);
+  const remedy = drive.levels.length ? "To hear it, make the report with --with-audio." : "The drive holds no audio.";
+  byId("silent").textContent = hasAudio(drive) ? "" : remedy;
+  for (const button of byId("review").querySelectorAll("button")) button.disabled = !chosen;
+  for (const { emotion, button } of choices) button.ariaPressed = emotion === given;
+  byId("undo").disabled = !canUndo(drive);
+  byId("clear").disabled = given === null;
+  byId("save").disabled = !canSave(drive);
+  showProgress();
+  showVotes();
+}
+
+function showProgress() {
+  const { drive } = view, { fault } = drive.labelling;
+  const done = drive.utterances.length - drive.utterances.filter(unlabelled).length;
+  const risk = unstored.size ? "Not saved, and this browser will not keep them through a reload." : "Not saved yet.";
+  const unsaved = element("span", [isUnsaved(drive) ? risk : ""], { className: "unsaved" });
+  byId("progress").replaceChildren(`${done} of ${drive.utterances.length} labelled. `, unsaved);
+  byId("unsavable").hidden = !fault;
+  byId("unsavable").textContent = `${fault}\nSaving would overwrite it. Mend that and make the report again; this browser keeps your labels.`;
+}
+
+function showVotes() {
+  const { drive, chosen } = view;
+  const share = (name, k) => ([, percents]) => {
+    const cell = element("div", [percents[k]]);
+    cell.style.background = `color-mix(in srgb, ${colour(name)} ${0.8 * percents[k]}%, transparent)`;
+    return cell;
+  };
+  const heading = (name) => Object.assign(badge(name, name.slice(0, 3)), { title: name });
+  const columns = [["votes, %", ([voter]) => spoken(voter)], ...drive.classes.map((name, k) => [heading(name), share(name, k)])];
+  fillTable(byId("votes"), columns, Object.entries(chosen?.votes ?? {}));
+  const details = [
+    chosen && `Decided at ${clock(chosen.t)}.`,
+    chosen?.arousal !== undefined && `Arousal ${chosen.arousal.toFixed(2)}.`,
+    chosen?.snr !== undefined && `${Math.round(chosen.snr)} dB above the noise.`,
+  ];
+  byId("details").textContent = details.filter(Boolean).join(" ");
+}
+
+byId("play").onclick = () => (playing ? stop() : play(view.chosen.start, view.chosen.end));
+byId("context").onclick = () => play(view.chosen.start - CONTEXT_BEFORE_S, view.chosen.end + CONTEXT_AFTER_S);
+byId("skip").onclick = moveOn;
+byId("clear").onclick = () => label(null);
+byId("undo").onclick = () => {
+  hear(undoLabel(view.drive));
+  say(`${clock(view.chosen.start)}: undone`);
+};
+byId("save").onclick = () => {
+  say(saveDrive(view.drive));
+  showReview();
+};
+
+// A button that was clicked gives the focus up, or Space would press it again in place of playing.
+byId("drive").addEventListener("click", (event) => {
+  if (event.detail && event.target.closest("button")) byId("review").focus({ preventScroll: true });
+});
+
+const press = (button) => () => button.click();
+const KEYS = new Map([
+  ...Object.entries({ p: "play", " ": "play", c: "context", s: "skip", u: "undo", x: "clear", d: "save", "+": "in", "-": "out" })
+    .map(([key, id]) => [key, press(byId(id))]),
+  ...choices.filter(({ key }) => key).map(({ key, button }) => [key, press(button)]),
+  ["j", () => step(1)],
+  ["k", () => step(-1)],
+]);
+
+// Every other key is the browser's.
+document.addEventListener("keydown", (event) => {
+  if (!view.drive || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === " " && (event.target.closest("button") || !hasAudio(view.drive))) return;
+  // On some keyboards the digits need Shift.
+  const key = /^Digit\d$/.test(event.code) && !event.shiftKey ? event.code.at(-1) : event.key.toLowerCase();
+  if (!KEYS.has(key)) return;
+  event.preventDefault();
+  // A key that is held down must not label what nobody has heard.
+  if (!event.repeat || "jk+-".includes(key)) KEYS.get(key)();
+});
