@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from carmood.corpora.labels import Label, label_file, read_labels
+from carmood.corpora.labels import LABEL_SUFFIXES, Label, label_file, read_labels
 from carmood.errors import CarmoodError
 from carmood.plumbing.display import printable
 from carmood.report.track import Track
@@ -21,9 +21,9 @@ class Labelling(msgspec.Struct):
     key: str
     #: The CSV to save, below the drives' common folder.
     file: str
-    #: The labels that lie beside the drive, and their file's name.
+    #: The labels that lie beside the drive, and the names of the files that hold them.
     given: list[Label] = []
-    source: str | None = None
+    sources: list[str] = []
     #: Why saving would destroy labels that the page does not hold.
     fault: str | None = None
 
@@ -44,7 +44,9 @@ class Folder:
         labelling = Labelling(_key(drive, track), file)
         try:
             if found := label_file(drive):
-                labelling.given, labelling.source = read_labels(found, classes), printable(found.name)
+                labelling.given = read_labels(found, classes)
+                beside = map(drive.with_suffix, LABEL_SUFFIXES)
+                labelling.sources = [printable(each.name) for each in beside if each.is_file()]
         except CarmoodError as error:
             labelling.fault = printable_lines(error)
             log.warning("%s\nThe report cannot save this drive's labels until that is mended.", labelling.fault)

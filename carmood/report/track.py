@@ -23,7 +23,7 @@ STATE_S = STATE_PERIOD / RATE
 
 class Track:
     def __init__(self, start: float, *, audio_limit: int | None) -> None:
-        """`start` is the stream time at which the file begins. At most `audio_limit` samples are kept; None keeps none."""
+        """`start` is the stream time at which the file begins. `audio_limit` is in samples; None keeps no audio."""
         self.start = start
         self.samples = 0
         self.outcome = Outcome()

@@ -36,6 +36,8 @@ _FIREFOX_PREFERENCES = {
     "network.dns.disabled": True,
     "network.proxy.type": 0,
     "media.volume_scale": "0.0",
+    # It would take the focus from the page after each download.
+    "browser.download.alwaysOpenPanel": False,
     "dom.ipc.processPrelaunch.enabled": False,
 }
 

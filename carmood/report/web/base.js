@@ -98,7 +98,8 @@ const speechOf = (drive) => sum(drive.speech.map(([, seconds]) => seconds));
 function fillLegend(legend, drives) {
   const totals = new Map(), all = sum(drives.map(speechOf));
   for (const [name, seconds] of drives.flatMap((drive) => drive.speech)) totals.set(name, (totals.get(name) ?? 0) + seconds);
-  legend.replaceChildren(...[...totals].map(([name, seconds]) => badge(name, `${name} ${percent(seconds, all)}`)));
+  const shares = [...totals].map(([name, seconds]) => badge(name, `${name} ${percent(seconds, all)}`));
+  legend.replaceChildren(element("span", ["Of the speech:"], { className: "quiet" }), ...shares);
 }
 
 function voteOf(percents) {

@@ -4,7 +4,8 @@ const canvas = byId("chart");
 // The lanes are painted here, so that a moving cursor costs one copy.
 const backdrop = document.createElement("canvas");
 const LANE_GAP_PX = 4, AXIS_PX = 20, REACH_PX = 12, DRAG_PX = 6, MIN_SPAN_S = 2;
-let chartScale = 1, dragged;
+// `painted` is the span that the backdrop shows, and `labelLane` the y and height of the labels in it.
+let chartScale = 1, painted, labelLane, dragged;
 
 function drawChart(width = canvas.clientWidth, scale = devicePixelRatio) {
   const lanes = lanesOf(view.drive), bottom = sum(lanes.map(([, height]) => height + LANE_GAP_PX));
@@ -18,23 +19,38 @@ function drawChart(width = canvas.clientWidth, scale = devicePixelRatio) {
   for (const [name, height, paint] of lanes) {
     pen.fillStyle = QUIET;
     pen.fillText(name, 0, y + height / 2, plot.left - 6);
-    pen.save();
-    pen.beginPath();
-    pen.rect(plot.left, y, width - plot.left, height);
-    pen.fillStyle = PAPER;
-    pen.fill();
-    pen.clip();
-    paint(pen, y, height);
-    // Nothing is known of a gap, not even whether an alert held.
-    for (const gap of spansOf(view.drive.states, view.drive.end).filter((each) => each.name === "gap" && !each.valid)) {
-      pen.globalAlpha = 1;
-      if (paint !== paintLabels) paintSpan(pen, gap, y, height, "#fff", paint === paintState ? "unknown: gap" : "", QUIET);
-    }
-    pen.restore();
+    paintLane(y, height, paint);
+    if (paint === paintLabels) labelLane = [y, height];
     y += height + LANE_GAP_PX;
   }
   paintAxis(pen, bottom - LANE_GAP_PX);
+  painted = [view.from, view.to];
   drawCursors();
+}
+
+// After a label or a choice, the other lanes need painting only if the span has moved.
+function updateChart() {
+  if (painted[0] !== view.from || painted[1] !== view.to) return drawChart();
+  paintLane(...labelLane, paintLabels);
+  drawCursors();
+}
+
+function paintLane(y, height, paint) {
+  const pen = backdrop.getContext("2d");
+  const gaps = spansOf(view.drive.states, view.drive.end).filter((each) => each.name === "gap" && !each.valid);
+  pen.save();
+  pen.beginPath();
+  pen.rect(plot.left, y, plot.right - plot.left, height);
+  pen.fillStyle = PAPER;
+  pen.fill();
+  pen.clip();
+  paint(pen, y, height);
+  // Nothing is known of a gap, not even whether an alert held.
+  pen.globalAlpha = 1;
+  for (const gap of paint === paintLabels ? [] : gaps) {
+    paintSpan(pen, gap, y, height, "#fff", paint === paintState ? "unknown" : "", QUIET);
+  }
+  pen.restore();
 }
 
 function paintAxis(pen, y) {
@@ -55,7 +71,7 @@ function drawCursors() {
   pen.scale(chartScale, chartScale);
   pen.rect(plot.left, 0, plot.right, height);
   pen.clip();
-  if (view.chosen) {
+  if (view.chosen && !printing) {
     const [x, width] = barOf(view.chosen);
     Object.assign(pen, { strokeStyle: "#0b5cad", lineWidth: 1.5 });
     pen.strokeRect(x - 1, 1, width + 2, height - 2);

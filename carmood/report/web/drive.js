@@ -12,7 +12,8 @@ function openDrive(drive) {
   const sentences = drive.attributions.map(([t, how], index) => `${index ? `From ${clock(t)}` : "Here"} ${ATTRIBUTIONS[how]}.`);
   byId("attribution").textContent = sentences.join(" ");
   fillEvents(drive);
-  say(drive.labelling.source ? `${counted(drive.labelling.given.length, "label")} came from ${drive.labelling.source}.` : "");
+  const { given, sources } = drive.labelling;
+  say(given.length ? `${counted(given.length, "label")} came from ${sources[0]}.` : "");
 }
 
 function fillEvents(drive) {

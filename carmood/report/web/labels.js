@@ -10,9 +10,29 @@ const unstored = new Map();
 
 const storageKey = (drive) => `carmood labels ${drive.labelling.key}`;
 const givenLabels = (drive) => drive.labelling.given.map(([start, end, emotion]) => ({ start, end, emotion }));
+const touches = (a, b) => a.start <= b.end && b.start <= a.end;
 const sameSpeech = (label, span) => holds(label, middle(span)) || holds(span, middle(label));
-const labelIn = (labels, span) => labels.findLast((label) => sameSpeech(label, span))?.emotion ?? null;
-const labelOf = (drive, utterance) => labelIn(labelsOf(drive), inFile(drive, utterance));
+
+// A search for a span's emotion among labels in order of time. Where they overlap, the later one counts.
+function finder(labels) {
+  let latest = -Infinity;
+  const reaches = labels.map((label) => (latest = Math.max(latest, label.end)));
+  return (span) => {
+    let low = 0, high = labels.length;
+    while (low < high) {
+      const half = (low + high) >> 1;
+      if (labels[half].start <= span.end) low = half + 1;
+      else high = half;
+    }
+    for (let index = low - 1; reaches[index] >= span.start; index--) {
+      if (sameSpeech(labels[index], span)) return labels[index].emotion;
+    }
+    return null;
+  };
+}
+
+const filedLabel = (drive, span) => (drive.findFiled ??= finder(givenLabels(drive)))(span);
+const labelOf = (drive, utterance) => (drive.findLabel ??= finder(labelsOf(drive)))(inFile(drive, utterance));
 
 function inFile(drive, utterance) {
   const time = (t) => Math.max(Math.round((t - drive.start) * 1000) / 1000, 0);
@@ -39,13 +59,12 @@ function keep(drive, record) {
   forgetLabels();
 }
 
-const forgetLabels = () => data.drives.forEach((drive) => delete drive.labels);
+const forgetLabels = () => data.drives.forEach((drive) => (drive.labels = drive.findLabel = undefined));
 
 // An edit remembers the labels that it replaced. Where the file now says something else, the file is the newer.
 function pendingEdits(drive) {
-  const given = givenLabels(drive);
   return kept(drive).edits.filter((edit) => {
-    const filed = labelIn(given, edit);
+    const filed = filedLabel(drive, edit);
     return filed !== edit.emotion && (filed === null || edit.replaced.includes(filed));
   });
 }
@@ -55,7 +74,8 @@ const isUnsaved = (drive) => !kept(drive).saved && pendingEdits(drive).length > 
 function labelsOf(drive) {
   if (!drive.labels) {
     const edits = pendingEdits(drive);
-    const rest = edits.reduce((labels, edit) => labels.flatMap((label) => around(drive, label, edit)), givenLabels(drive));
+    const cut = (parts, edit) => parts.flatMap((part) => around(drive, part, edit));
+    const rest = givenLabels(drive).flatMap((label) => edits.filter((edit) => touches(label, edit)).reduce(cut, [label]));
     drive.labels = [...rest, ...edits.filter((edit) => edit.emotion !== null)].sort((a, b) => a.start - b.start);
   }
   return drive.labels;
@@ -63,7 +83,7 @@ function labelsOf(drive) {
 
 // The parts of a label that an edit leaves.
 function around(drive, label, edit) {
-  if (label.end < edit.start || label.start > edit.end) return label;
+  if (!touches(label, edit)) return label;
   const parts = [{ ...label, end: edit.start }, { ...label, start: edit.end }].filter((part) => part.end > part.start);
   const hasSpeech = (part) => loaded(drive).utterances.some((each) => holds(part, middle(each) - drive.start));
   return parts.filter((part) => !sameSpeech(label, edit) || part.end - part.start >= REMNANT_S || hasSpeech(part));
@@ -72,7 +92,7 @@ function around(drive, label, edit) {
 function setLabel(drive, utterance, emotion) {
   const span = inFile(drive, utterance), { edits } = kept(drive);
   const earlier = edits.filter((edit) => sameSpeech(edit, span));
-  const replaced = [labelIn(givenLabels(drive), span), ...earlier.flatMap((edit) => [edit.emotion, ...edit.replaced])];
+  const replaced = [filedLabel(drive, span), ...earlier.flatMap((edit) => [edit.emotion, ...edit.replaced])];
   undoable.push({ drive, utterance, earlier });
   replaceEdits(drive, span, [{ ...span, emotion, replaced: [...new Set(replaced)] }]);
 }

@@ -24,7 +24,7 @@ function listColumns() {
     ["result", verdictOf],
     ...voters.map((name) => [name, (each) => voteOf(each.votes?.[name]), "wide"]),
     any("arousal") && ["arousal", (each) => each.arousal?.toFixed(2), "wide"],
-    ["note", worthOf, "medium"],
+    ["note", worthOf, "why medium"],
     ["your label", () => "", "label"],
     any("text") && ["heard", (each) => each.text, "text medium"],
   ].filter(Boolean);
@@ -48,9 +48,9 @@ function fillList(first, count = PAGE_ROWS) {
 // Rows are changed in place, so that the focus stays where it is.
 function markRows() {
   for (const [utterance, row] of rows) {
-    const label = labelOf(view.drive, utterance);
+    const label = labelOf(view.drive, utterance), cell = row.querySelector(".label");
     row.ariaCurrent = utterance === view.chosen;
-    row.querySelector(".label").replaceChildren(label === null ? "" : badge(label));
+    if (cell.textContent !== (label ?? "")) cell.replaceChildren(label === null ? "" : badge(label));
   }
 }
 

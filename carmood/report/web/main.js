@@ -1,6 +1,7 @@
 // The address says what is on show, so that Back, a reload and a copied link all lead to the same place.
 
 const PRINTED_PX = 720;
+let printing = false;
 const several = data.drives.length + data.unread.length > 1;
 
 const addressOf = (drive, place = {}) => `#${new URLSearchParams({ drive: drive.name, ...place })}`;
@@ -46,7 +47,7 @@ window.onhashchange = () => {
   followAddress();
   byId("name").focus();
 };
-window.onresize = () => view.drive && !matchMedia("print").matches && drawChart();
+window.onresize = () => view.drive && !printing && drawChart();
 window.onstorage = () => {
   forgetLabels();
   if (!view.drive) return showOverview();
@@ -58,11 +59,14 @@ window.onbeforeunload = (event) => {
   if (unstored.size && data.drives.some(isUnsaved)) event.preventDefault();
 };
 window.onbeforeprint = () => {
+  printing = true;
+  stop();
   if (!view.drive) return;
   fillList(0, Infinity);
   drawChart(PRINTED_PX, 3);
 };
 window.onafterprint = () => {
+  printing = false;
   if (!view.drive) return;
   fillList(pageOfChosen());
   drawChart();

@@ -17,7 +17,7 @@ function choose(utterance) {
   bringIntoView(utterance);
   followChosen();
   showReview();
-  drawChart();
+  updateChart();
   writeAddress();
 }
 
@@ -27,9 +27,10 @@ function hear(utterance) {
 }
 
 // The next one without a label. Those that were skipped come round again at the end.
-function moveOn() {
+// Whoever goes through a drive that is fully labelled gets the next in the list.
+function moveOn(wasLabelled) {
   const all = queue(), place = all.indexOf(view.chosen);
-  const next = [...all.slice(place + 1), ...all.slice(0, place)].find(unlabelled);
+  const next = [...all.slice(place + 1), ...all.slice(0, place)].find(unlabelled) ?? (wasLabelled && all[place + 1]);
   if (next) return hear(next);
   stop();
   choose(view.chosen);
@@ -42,10 +43,11 @@ function step(rowsOn) {
 }
 
 function label(emotion) {
+  const wasLabelled = !unlabelled(view.chosen);
   setLabel(view.drive, view.chosen, emotion);
   say(`${clock(view.chosen.start)}: ${emotion ?? "no label"}`);
   if (emotion === null) choose(view.chosen);
-  else moveOn();
+  else moveOn(wasLabelled);
 }
 
 function showReview() {
@@ -73,7 +75,7 @@ function showProgress() {
   const unsaved = element("span", [isUnsaved(drive) ? risk : ""], { className: "unsaved" });
   byId("progress").replaceChildren(`${done} of ${drive.utterances.length} labelled. `, unsaved);
   byId("unsavable").hidden = !fault;
-  byId("unsavable").textContent = `${fault}\nSaving would overwrite it. Mend that and make the report again; this browser keeps your labels.`;
+  byId("unsavable").textContent = `${fault}\nTo save, mend that and make the report again. This browser keeps your labels.`;
 }
 
 function showVotes() {
@@ -96,7 +98,7 @@ function showVotes() {
 
 byId("play").onclick = () => (playing ? stop() : play(view.chosen.start, view.chosen.end));
 byId("context").onclick = () => play(view.chosen.start - CONTEXT_BEFORE_S, view.chosen.end + CONTEXT_AFTER_S);
-byId("skip").onclick = moveOn;
+byId("skip").onclick = () => moveOn(!unlabelled(view.chosen));
 byId("clear").onclick = () => label(null);
 byId("undo").onclick = () => {
   hear(undoLabel(view.drive));
@@ -109,7 +111,9 @@ byId("save").onclick = () => {
 
 // A button that was clicked gives the focus up, or Space would press it again in place of playing.
 byId("drive").addEventListener("click", (event) => {
-  if (event.detail && event.target.closest("button")) byId("review").focus({ preventScroll: true });
+  if (event.detail && event.target.closest("button") && !list.contains(event.target)) {
+    byId("review").focus({ preventScroll: true });
+  }
 });
 
 const press = (button) => () => button.click();

@@ -28,7 +28,7 @@ function download(name, blob, drives) {
 
 // carmood refuses a drive with two label files that differ.
 function superseded(drives) {
-  const names = drives.map((drive) => drive.labelling.source).filter((name) => name && !name.endsWith(".csv"));
+  const names = drives.flatMap((drive) => drive.labelling.sources).filter((name) => !name.endsWith(".csv"));
   return names.length ? ` The labels of ${names.join(", ")} are included, so move that away.` : "";
 }
 
