@@ -5,7 +5,7 @@ for cast in casts(clips, noises, first_cabin=CHOOSING_CABINS):
     scene.samples, scene.roles, scene.turns   # with one microphone: scene.mono
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import cycle
@@ -163,7 +163,7 @@ def _lines(
     rng: Generator, cast: Cast, script: str, time: float, until: float = np.inf
 ) -> list[tuple[Turn, int, np.ndarray]]:
     """Each sentence from `time` on, with the sample at which its clip begins, and the clip at its loudness."""
-    clips = {}
+    clips: dict[str, Iterator[Path]] = {}
     for letter, actor in zip("dpr", (cast.driver, cast.passenger, cast.radio), strict=True):
         clips |= {letter: cycle(actor.calm), letter.upper(): cycle(actor.angry)}
     lines = []

@@ -86,9 +86,11 @@ def run_cast(
 def _enrol(analyser: Analyser, config: Config, talk: Scene, path: Path) -> Config:
     """The config with a profile of the driver. Talk that is too short is heard again, and may still not suffice."""
     analyser.restart(config)
-    for item in (EarlyEstimates(False), Enrol(), *_seconds(talk._replace(samples=talk.mono), times=3)):
+    analyser.handle(EarlyEstimates(False))
+    analyser.handle(Enrol())
+    for block in _seconds(talk._replace(samples=talk.mono), times=3):
         if not analyser.monitor.enrolments:
-            analyser.take(item)
+            analyser.push(block)
     profile = Profile(path, analyser.bundle)
     profile.load()
     profile.save(analyser.monitor.known)

@@ -59,7 +59,8 @@ class Cues:
     def __call__(self, heard: np.ndarray, cleaned: np.ndarray, doubt: np.ndarray) -> np.ndarray:
         """The microphones before and after the canceller, the driver's first, and its doubt -> (steps, width)."""
         cues = np.zeros((len(doubt), width(len(cleaned))), np.float32)
-        _measure(heard, cleaned, doubt, *msgspec.structs.astuple(self.state), cues)
+        state = self.state
+        _measure(heard, cleaned, doubt, state.recent, state.powers, state.ages, state.coherences, cues)
         return cues
 
 

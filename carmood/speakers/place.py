@@ -12,11 +12,13 @@ from carmood.speakers.pair import ACROSS, BEHIND, DRIVER, FEW, FRONT, GAPS, Wiri
 
 Whose = Literal["driver", "position", "loudspeaker", "unknown"]
 
-#: The log-odds that make speech the driver's, and someone else's. Losing the driver is the worse mistake.
-OURS, THEIRS = 0.5, -0.5
+#: Until the driver has been heard, the log-odds that make speech theirs and someone else's. To lose them is worse.
+OURS, THEIRS = 0.5, -1.5
+#: Cars differ, so both bars then move with this driver's usual log-odds: by so much at most, from this much.
+SHIFTS, USUAL = (-1.0, 1.5), 2.0
 #: A microphone over a rear seat can be as near to the driver as their own, so its objection counts for less.
 BESIDE = 1.0
-#: A change of speaker needs these log-odds on both sides.
+#: A change of speaker needs this margin on both sides.
 CHANGE = 1.5
 #: While the loudspeakers cover `PLAYING` of the spectrum, the cabin's own sound must cover `VOICE` of it.
 PLAYING, VOICE = 0.03, 0.06
@@ -36,6 +38,8 @@ class PlaceState(msgspec.Struct):
     #: (pairs, 2, gaps) the mean misfit of each polarity and gap, and (pairs,) the utterances in it.
     misfits: np.ndarray
     utterances: np.ndarray
+    #: The log-odds that the driver's utterances usually have.
+    usual: float = USUAL
 
 
 class Place:
@@ -54,12 +58,11 @@ class Place:
         total, amount = _summed(cues, speech)
         if _is_echo(total, amount):
             return "loudspeaker"
-        odds = self._odds(total)
-        return "driver" if odds > OURS else "position" if odds < THEIRS else "unknown"
+        return self._seat(self._odds(total))
 
     def odds(self, cues: np.ndarray, speech: np.ndarray) -> float:
         """The log-odds that the speech comes from the driver's seat; 0 where place tells nothing."""
-        return self._odds(_summed(cues, speech)[0])
+        return self._odds(_summed(cues, speech)[0]) or 0.0
 
     def change(self, cues: np.ndarray, speech: np.ndarray) -> int | None:
         """The step at which the speaker changed, if the last half second is not by the one who began."""
@@ -72,9 +75,9 @@ class Place:
             return _turning_point(cues[:, OWN] - VOICE)
         if _is_echo(tail, after) and tail[OWN] < VOICE / 3 * after and head[OWN] > 2 * VOICE * before:
             return _turning_point(VOICE / 2 - cues[:, OWN])
-        if _is_echo(head, before) or _is_echo(tail, after) or abs(late := self._odds(tail, head + tail)) < CHANGE:
+        if _is_echo(head, before) or _is_echo(tail, after) or abs(late := self._margin(tail, head + tail)) < CHANGE:
             return None
-        if self._odds(head, head + tail) * np.sign(late) > -CHANGE:
+        if self._margin(head, head + tail) * np.sign(late) > -CHANGE:
             return None
         # The tail may begin with the first speaker, so only its end stands for the second.
         end = _summed(cues[-MIN_SPEECH:], speech[-MIN_SPEECH:])[0]
@@ -85,10 +88,29 @@ class Place:
         if self.known and len(cues):
             total, amount = _summed(cues, speech)
             if amount >= 2 * MIN_SPEECH and not _is_echo(total, amount):
+                if (odds := self._odds(total)) is not None and self._seat(odds) != "position":
+                    # It rises faster than it falls, as a passenger who was let through never outdoes the driver.
+                    self.state.usual += (odds - self.state.usual) * (0.6 if odds > self.state.usual else 0.35)
                 for index, sums in self._heard(total):
                     self.state.misfits[index] = self._misfits(index, sums)
                     self.state.utterances[index] += 1
                     self._wirings[index] = Wiring(self.state.misfits[index])
+
+    @property
+    def _shift(self) -> float:
+        return min(max(self.state.usual - USUAL, SHIFTS[0]), SHIFTS[1])
+
+    def _seat(self, odds: float | None) -> Whose:
+        if odds is None:
+            return "unknown"
+        return (
+            "position" if odds < THEIRS + self._shift else "driver" if odds > OURS + min(self._shift, 0) else "unknown"
+        )
+
+    def _margin(self, total: np.ndarray, whole: np.ndarray) -> float:
+        """How far a stretch lies on the driver's side of the middle between the bars."""
+        odds = self._odds(total, whole)
+        return 0.0 if odds is None else odds - (OURS + THEIRS + self._shift) / 2
 
     def _misfits(self, index: int, sums: np.ndarray) -> np.ndarray:
         """A pair's mean misfits, with one more utterance."""
@@ -112,7 +134,7 @@ class Place:
                 heard.append((index, sums))
         return heard
 
-    def _odds(self, total: np.ndarray, whole: np.ndarray | None = None) -> float:
+    def _odds(self, total: np.ndarray, whole: np.ndarray | None = None) -> float | None:
         """It is the driver if some pair says so, and no other microphone is right at the speaker.
 
         `whole` is of the utterance that the stretch lies in, which helps to tell a gap until that is settled.
@@ -125,7 +147,7 @@ class Place:
             scores = seat_scores(wiring.inputs(sums)).tolist()
             driver.append(scores[DRIVER] - max(scores[BEHIND], scores[FRONT], scores[ACROSS]))
             not_theirs.append(max(scores[DRIVER], scores[BEHIND], scores[ACROSS]) - scores[FRONT] + BESIDE)
-        return min(max(driver), *not_theirs) if driver else 0.0
+        return min(max(driver), *not_theirs) if driver else None
 
 
 def _signature(total: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from carmood.corpora.simulator import LAYOUTS, SEATS, simulated_cabin
+from carmood.corpora.simulator import LAYOUTS, SEATS, SimulatedCabin, simulated_cabin
 from carmood.speakers.microphones import Microphones
 from carmood.speakers.place import Place
 from tests.speakers.cabins import roles_of, take, talk, utterance, whose
@@ -31,7 +31,19 @@ def test_a_passenger_behind_does_not_become_the_driver_by_talking_on(speech, lay
     for seed in SEEDS:
         heard = take(simulated_cabin(seed, layout), 13, *sentences)
         last_two.append(whose(heard, roles_of(heard), *((start, start + 1.4) for start in starts))[-2:])
-    assert last_two.count(["position", "driver"]) >= 5
+    passengers, drivers = zip(*last_two, strict=True)
+    assert "driver" not in passengers and passengers.count("position") >= 4
+    assert set(drivers) == {"driver"}
+
+
+def test_a_lone_driver_far_from_the_console_of_a_bare_cabin_is_not_lost(speech):
+    starts, verdicts = [0.6 + 2 * index for index in range(5)], []
+    for seed in SEEDS:
+        cabin = SimulatedCabin(seed, "console")
+        cabin.absorption[:], cabin.mouth, cabin.microphones[:, 0] = 0.35, 1.0, cabin.heads[0, :, 0].mean() - 0.7
+        heard = take(cabin, 11, *((start, "driver", talk(speech, 1.4, start)) for start in starts))
+        verdicts += whose(heard, roles_of(heard), *((start, start + 1.4) for start in starts))
+    assert verdicts.count("position") <= 2
 
 
 @pytest.fixture(scope="module", params=["console", "two_seats"])
