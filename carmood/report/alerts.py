@@ -10,7 +10,7 @@ from carmood.config import DriverSettings
 from carmood.driver.alerts import Watch
 from carmood.driver.state import MEMORY, WEIGHTS, Driver
 from carmood.drives.outcome import Episode, Outcome
-from carmood.messages import Ended, Estimate, Level
+from carmood.messages import ActiveAlert, Alert, Ended, Estimate, Level
 
 Tuned = Mapping[str, Mapping[str, float]]
 
@@ -38,9 +38,11 @@ def shown_alerts(outcome: Outcome, settings: DriverSettings, tuned: Tuned) -> It
 
 
 def _levels(episode: Episode, outcome: Outcome) -> list[tuple[float, Level]]:
-    held = [(each.since, each) for state in outcome.states[:1] for each in state.alerts]
-    changes = [(each.t, each) for each in outcome.alerts if each.active]
-    own = {t: each.level for t, each in (*held, *changes) if (each.kind, each.since) == (episode.kind, episode.start)}
+    said: list[tuple[float, ActiveAlert | Alert]] = [
+        *((each.since, each) for state in outcome.states[:1] for each in state.alerts),
+        *((each.t, each) for each in outcome.alerts if each.active),
+    ]
+    own = {t: each.level for t, each in said if (each.kind, each.since) == (episode.kind, episode.start)}
     return sorted(own.items()) or [(episode.start, episode.level)]
 
 
