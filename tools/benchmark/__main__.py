@@ -12,7 +12,7 @@ from pkgutil import resolve_name  # noqa: E402
 
 from tools.benchmark.material import Material  # noqa: E402
 
-PARTS = ("voice", "kernels", "replay", "live", "scaling")
+PARTS = ("voice", "kernels", "replay", "live", "scaling", "desk")
 
 
 def main() -> None:
@@ -20,8 +20,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the corpora folder")
     parser.add_argument("--vosk-model", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--hours", type=float, default=10, help="the long input of `scaling` (default: 10)")
-    parser.add_argument("--files", type=int, default=10_000, help="the many files of `scaling` (default: 10000)")
+    parser.add_argument("--hours", type=float, default=1, help="the long input of `scaling` (default: 1)")
+    parser.add_argument("--files", type=int, default=1000, help="the many files of `scaling` (default: 1000)")
     parser.add_argument(
         "--core", type=int, default=max(os.sched_getaffinity(0)), help="the core that everything shares"
     )

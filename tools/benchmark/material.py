@@ -34,10 +34,13 @@ class Material:
     def clips(self, corpus: str, count: int) -> list[np.ndarray]:
         return [read_audio(clip.path) for clip in self.listed(corpus)[:count]]
 
+    @property
+    def noises(self) -> tuple[Path, ...]:
+        return tuple(sorted((self.data / "noise" / "cabin").glob("*car*.opus")))
+
     def noise(self, seconds: float) -> np.ndarray:
         """Car noise 10 dB under the speech of `drive`."""
-        files = tuple(sorted((self.data / "noise" / "cabin").glob("*car*.opus")))
-        return noise_stretch(files, 0, int(seconds * RATE)) * np.float32(LEVEL * 10 ** (-10 / 20))
+        return noise_stretch(self.noises, 0, int(seconds * RATE)) * np.float32(LEVEL * 10 ** (-10 / 20))
 
     def drive(
         self, clips: list[np.ndarray], *, pause_s: float = 0, pause_share: float = 0

@@ -11,7 +11,7 @@ from carmood.bundle import load_bundle
 from carmood.monitor import Monitor, warm_up
 from carmood.sound import RATE
 from tools.benchmark.material import Material
-from tools.benchmark.timing import Cost, Row, cost
+from tools.benchmark.timing import Row, cost, sized_row
 
 CARMOOD = "-m", "carmood"
 
@@ -23,13 +23,7 @@ def rows(material: Material) -> Iterator[Row]:
         texts = [row["text"].replace("\n", " ") for row in csv.DictReader(file) if row["split"] == "test"]
     counts = 1, material.files // 10, material.files
     lines = ["\n".join(itertools.islice(itertools.cycle(texts), count)) for count in counts]
-    yield _row("`spot`", counts, "lines", [cost(*CARMOOD, "spot", "--json", given=text) for text in lines])
-
-
-def _row(name: str, sizes: tuple, unit: str, costs: list[Cost]) -> Row:
-    times = " / ".join(f"{each.cpu_s:.1f}" for each in costs)
-    memory = " / ".join(f"{each.megabytes:.0f}" for each in costs)
-    return Row(f"{name}, {' / '.join(map(str, sizes))} {unit}", f"{times} s of CPU; {memory} MB")
+    yield sized_row("`spot`", counts, "lines", [cost(*CARMOOD, "spot", "--json", given=text) for text in lines])
 
 
 def _lengths(material: Material) -> Iterator[Row]:
@@ -40,7 +34,7 @@ def _lengths(material: Material) -> Iterator[Row]:
     sizes = tuple(round(len(samples) * repeats / RATE) for samples, repeats in inputs)
     for command in ("replay", "classify"):
         costs = [cost(*CARMOOD, command, path, "--json", "--no-words") for path in paths]
-        yield _row(f"`{command}`", sizes, "s of audio", costs)
+        yield sized_row(f"`{command}`", sizes, "s of audio", costs)
     warm_up(bundle := load_bundle())
     times = []
     for samples, repeats in inputs:
@@ -55,7 +49,7 @@ def _lengths(material: Material) -> Iterator[Row]:
 
 
 def _files(material: Material) -> Iterator[Row]:
-    """The files are links to 400 clips. What is trained on them is thrown away."""
+    """The files are links to 400 clips."""
     clips = material.listed("cremad")[:400]
     sources = [material.write(f"clip{index}.wav", each) for index, each in enumerate(material.clips("cremad", 400))]
 
@@ -72,8 +66,4 @@ def _files(material: Material) -> Iterator[Row]:
     folders = list(map(folder, counts))
     for command in ("classify", "evaluate", "replay"):
         costs = [cost(*CARMOOD, command, each, "--json", "--no-words") for each in folders]
-        yield _row(f"`{command}`", counts, "files", costs)
-    # One file cannot be trained on.
-    counts, folders = (20, *counts[1:]), [folder(20), *folders[1:]]
-    costs = [cost(*CARMOOD, "train", each, "--out", each.with_suffix(".bundle")) for each in folders]
-    yield _row("`train`", counts, "files", costs)
+        yield sized_row(f"`{command}`", counts, "files", costs)

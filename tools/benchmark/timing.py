@@ -65,3 +65,9 @@ def cost(*arguments: object, given: str = "") -> Cost:
         raise SystemExit(f"{arguments[:4]} failed:\n{done.stderr[-2000:]}")
     cpu_s, megabytes = map(float, done.stdout.split())
     return Cost(cpu_s, wall_s, megabytes)
+
+
+def sized_row(name: str, sizes: tuple, unit: str, costs: list[Cost]) -> Row:
+    times = " / ".join(f"{each.cpu_s:.1f}" for each in costs)
+    memory = " / ".join(f"{each.megabytes:.0f}" for each in costs)
+    return Row(f"{name}, {' / '.join(map(str, sizes))} {unit}", f"{times} s of CPU; {memory} MB")
