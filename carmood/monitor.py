@@ -18,7 +18,7 @@ from carmood.judging import Judge, JudgeState
 from carmood.messages import Message
 from carmood.sound import RATE
 from carmood.sound.samples import as_block
-from carmood.speakers.ears import Ears, EarsState
+from carmood.speakers.ears import Ears, EarsState, roles_for
 from carmood.speakers.voices import Voices, VoicesState
 from carmood.timeline import STATE_PERIOD, Timeline
 from carmood.voice.panel import panel_of
@@ -208,7 +208,7 @@ class Monitor:
         self._judge.begin(known.habit, enrolled=known.enrolled)
 
     def _rewire(self, roles: tuple[Role, ...], channels: int) -> Iterator[Message | Finding]:
-        ears = Ears(self.bundle.parts["detector"], roles or _only(self._channel, channels), channels)
+        ears = Ears(self.bundle.parts["detector"], roles_for(roles, channels, self._channel), channels)
         yield from self._close()
         self._time.now += self._ears.waiting
         self._own.roles, self._ears, self._judge.state.placed = roles, ears, ears.place.known
@@ -228,15 +228,6 @@ class Monitor:
         time = self._time
         time.state_due = (time.now // STATE_PERIOD + 1) * STATE_PERIOD
         yield from self._judge.report(time.t, time.blocked)
-
-
-def _only(channel: int | None, channels: int) -> tuple[Role, ...]:
-    """The roles that a chosen channel stands for. A source that has picked it already gives one channel."""
-    if channel is None or channels == 1:
-        return ()
-    if not 1 <= channel <= channels:
-        raise CarmoodError(f"there is no channel {channel}: the audio has {channels}, counted from 1")
-    return tuple("driver" if each == channel else "ignore" for each in range(1, channels + 1))
 
 
 def warm_up(bundle: Bundle, config: Config = Config()) -> None:  # noqa: B008 (frozen)

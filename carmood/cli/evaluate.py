@@ -4,11 +4,14 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from carmood.cli.options import add_analysis_options, read_config
+from carmood.config import AudioSettings
 from carmood.errors import CarmoodError
 from carmood.sound import RATE
 
@@ -26,7 +29,7 @@ CLIP_OPTIONS = ("corpus", "split", "label", "noise", "snr", "gain", "rate", "sil
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, help="a CSV manifest or a folder of clips; or, with --drives, of drives")
+    parser.add_argument("source", type=Path, help="a CSV manifest, a folder of clips, or drives with label files")
     parser.add_argument("--drives", action="store_true", help="score drives that each have a label file beside them")
     parser.add_argument("--cabins", action="store_true", help="stage the clips with passengers and a radio, and count")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -47,14 +50,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from carmood.drives.spans import cut_out
     from carmood.evaluation.evaluator import Evaluator
     from carmood.evaluation.tables import draw_confusion
 
     _check(arguments)
-    with Evaluator(read_config(arguments), without=arguments.without, jobs=arguments.jobs) as evaluator:
-        figures, text, scores = (_drives if arguments.drives else _cabins if arguments.cabins else _clips)(
-            arguments, evaluator
-        )
+    config = read_config(arguments)
+    # Clips come to the monitor in mono, so the channels' roles are for whoever reads them.
+    heard = config if arguments.drives else replace(config, audio=AudioSettings())
+    with TemporaryDirectory() as folder, Evaluator(heard, without=arguments.without, jobs=arguments.jobs) as evaluator:
+        if arguments.drives:
+            figures, text, scores = _drives(arguments, evaluator)
+        else:
+            clips = cut_out(_load_clips(arguments, evaluator), config.audio, Path(folder))
+            figures, text, scores = (_cabins if arguments.cabins else _clips)(arguments, evaluator, clips)
         bundle, words = evaluator.analyser.bundle.identity, evaluator.analyser.recogniser is not None
     if arguments.json:
         setting = {"bundle": bundle, "words": words, "without": arguments.without}
@@ -114,23 +123,22 @@ def _load_clips(arguments: Namespace, evaluator: "Evaluator") -> "list[Clip]":
     return load_clips(arguments.source, classes=classes, labels=labels, corpora=corpora, splits=splits)
 
 
-def _cabins(arguments: Namespace, evaluator: "Evaluator") -> Report:
+def _cabins(arguments: Namespace, evaluator: "Evaluator", clips: "list[Clip]") -> Report:
     from carmood.corpora.scenes import REPORTING_CABINS, casts
     from carmood.evaluation.cabins import cabins_table, count, run_cast
 
-    troupe = casts(_load_clips(arguments, evaluator), arguments.noise or (), first_cabin=REPORTING_CABINS)
+    troupe = casts(clips, arguments.noise or (), first_cabin=REPORTING_CABINS)
     run = partial(run_cast, snr_db=_condition(arguments).snr_db)
     results = [result for own in evaluator.map(run, troupe, "cabins") for result in own]
     return {"drivers": len(troupe), "counts": count(results)}, cabins_table(results), None
 
 
-def _clips(arguments: Namespace, evaluator: "Evaluator") -> Report:
+def _clips(arguments: Namespace, evaluator: "Evaluator", clips: "list[Clip]") -> Report:
     from carmood.evaluation.conditions import UNCHANGED
     from carmood.evaluation.scores import agreement, score
     from carmood.evaluation.tables import percent, scores_tables
 
     condition, classes = _condition(arguments), evaluator.analyser.bundle.classes
-    clips = _load_clips(arguments, evaluator)
     heard = evaluator.clips(clips, list({UNCHANGED, condition}))
     scores = score(clips, heard[condition], classes)
     figures, text = {"condition": str(condition), **msgspec.structs.asdict(scores)}, scores_tables(scores)

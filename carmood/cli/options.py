@@ -13,14 +13,19 @@ from carmood.tomlfile import Settings, load_toml
 S = TypeVar("S", bound=Settings)
 
 
-def add_analysis_options(parser: ArgumentParser, *, baseline: bool = False) -> None:
-    """Add the options that `read_config` reads; `baseline` adds those of the driver baseline."""
+def add_audio_options(parser: ArgumentParser) -> None:
+    """Add the options that say what the channels are."""
     parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML config")
-    parser.add_argument("--bundle", type=Path, metavar="DIR", help="a trained bundle (default: the shipped one)")
     parser.add_argument("--channel", type=int, metavar="N", help="the driver's channel, from 1 (default: the best)")
     parser.add_argument(
         "--roles", type=_roles, metavar="ROLE,...", help="for each channel: driver, cabin, reference or ignore"
     )
+
+
+def add_analysis_options(parser: ArgumentParser, *, baseline: bool = False) -> None:
+    """Add the options that `read_config` reads; `baseline` adds those of the driver baseline."""
+    add_audio_options(parser)
+    parser.add_argument("--bundle", type=Path, metavar="DIR", help="a trained bundle (default: the shipped one)")
     parser.add_argument("--language", choices=["en", "de"], help="the language spoken (default: en)")
     parser.add_argument("--vosk-model", type=Path, metavar="DIR", help="a Vosk model (default: the fetched one)")
     parser.add_argument("--no-words", dest="words", action="store_false", default=None, help="use the voice alone")

@@ -1,4 +1,4 @@
-"""Labelled clips, from a CSV manifest or a folder."""
+"""Labelled clips, from a CSV manifest, a folder, or drives with their label files."""
 
 import logging
 import os
@@ -9,10 +9,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from carmood.corpora.labels import NOT_THE_DRIVER, TIME_COLUMNS, decimal_mark, label_file, read_labels, read_span
 from carmood.corpora.names import COLUMNS, SEXES, SPLITS, read_file_name
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
+from carmood.plumbing.display import counted
 from carmood.plumbing.tables import LABELS, fold, read_table
+from carmood.recording.layout import SUFFIX
 from carmood.sources.files import AUDIO_SUFFIXES
 
 _UNNAMED = re.compile(r"(.*[-_ ])?unknown|n/a|\?|-", re.IGNORECASE)
@@ -33,6 +36,8 @@ class Clip:
     sex: str = ""
     language: str = ""
     split: str = ""
+    #: The seconds at which it starts and ends, where it is only a stretch of its file.
+    span: tuple[float, float] | None = None
 
     @property
     def group(self) -> str:
@@ -54,12 +59,17 @@ def load_clips(
     nor among `classes` is left out too.
     """
     meanings = _meanings(classes, labels)
-    rows = list(_folder_rows(source, meanings) if source.is_dir() else _manifest_rows(source))
+    own = [*classes, *labels]
+    if source.is_dir():
+        rows = list(_folder_rows(source, meanings, own))
+    else:
+        rows = list(_drive_rows(source, {}, own) if _is_audio(source) else _manifest_rows(source))
     faults = _settle_speakers(rows)
     wanted_corpora = {fold(corpus) for corpus in corpora}
     wanted_splits = {_split(split) for split in splits}
-    clips: dict[Path, Clip] = {}
+    clips: dict[object, Clip] = {}
     left_out: Counter[str] = Counter()
+    mark = decimal_mark(cells.get(column, "") for _, cells in rows for column in ("start", "end"))
     for place, cells in rows:
         split, corpus = _split(cells.get("split", "")), cells.get("corpus", "")
         if split and split not in SPLITS:
@@ -79,8 +89,13 @@ def load_clips(
         elif emotion:
             sex = fold(cells.get("sex", ""))
             language = fold(cells.get("language", ""))
-            clip = Clip(path, emotion, cells["speaker"], corpus, SEXES.get(sex, sex), language, split)
-            if clips.setdefault(path, clip) != clip:
+            try:
+                span = read_span(cells, mark) if cells.get("start") or cells.get("end") else None
+            except ValueError as error:
+                faults.append(f"{place}: {error}")
+                continue
+            clip = Clip(path, emotion, cells["speaker"], corpus, SEXES.get(sex, sex), language, split, span)
+            if clips.setdefault((path, span), clip) != clip:
                 faults.append(f"{place}: {path} is listed before, with other values")
     if faults:
         hint = f"\nLabels must be {', '.join(classes)}, or be mapped to one of them."
@@ -117,7 +132,8 @@ def _meanings(classes: Sequence[str], labels: Mapping[str, str]) -> dict[str, st
         raise CarmoodError(f"labels are mapped to {', '.join(strays)}, but the classes are {', '.join(classes)}")
     given = own | {fold(label): own.get(fold(target), "") for label, target in labels.items()}
     by_emotion = {LABELS[label]: target for label, target in given.items() if label in LABELS}
-    return {spelling: by_emotion.get(emotion, "") for spelling, emotion in LABELS.items()} | given
+    known = {spelling: by_emotion.get(emotion, "") for spelling, emotion in LABELS.items()}
+    return known | {NOT_THE_DRIVER: ""} | given
 
 
 def _settle_speakers(rows: list[Row]) -> list[str]:
@@ -146,15 +162,33 @@ def _why_empty(source: Path, rows: list[Row], classes: Sequence[str]) -> str:
 
 def _manifest_rows(manifest: Path) -> Iterator[Row]:
     folder = manifest.absolute().parent
-    for number, cells in read_table(manifest, COLUMNS, required=("path", "emotion")):
+    for number, cells in read_table(manifest, COLUMNS | TIME_COLUMNS, required=("path", "emotion")):
         if name := cells.get("path", "").replace("\\", "/"):
             cells["path"] = str(folder / name)
         yield f"row {number}", read_file_name(Path(name).stem) | cells
 
 
-def _folder_rows(folder: Path, meanings: Mapping[str, str]) -> Iterator[Row]:
-    """Of the folders above a file, one may name its emotion, one its split, and the others its speaker."""
+def _drive_rows(drive: Path, cells: dict[str, str], classes: Collection[str]) -> Iterator[Row]:
+    """One for each label beside the drive. Where no folder names the driver, each drive is taken for another's."""
+    if not (labels := label_file(drive)):
+        raise CarmoodError(f"{drive} has no label file, such as {drive.stem}.csv with the columns start, end, emotion")
+    shared = cells | {"path": str(drive.absolute()), "speaker": cells.get("speaker") or drive.stem}
+    for start, end, emotion in read_labels(labels, classes):
+        if end > start:
+            yield (
+                f"{labels} at {start:g} s",
+                shared | {"start": f"{start:.4f}", "end": f"{end:.4f}", "emotion": emotion},
+            )
+
+
+def _folder_rows(folder: Path, meanings: Mapping[str, str], classes: Collection[str]) -> Iterator[Row]:
+    """Of the folders above a file, one may name its emotion, one its split, and the others its speaker.
+
+    A file whose emotion nothing names is a drive, if it has a label file beside it.
+    """
     seen: set[str] = set()
+    unlabelled: list[Row] = []
+    drives: set[Path] = set()
     for file in _audio_files(folder):
         relative = file.relative_to(folder)
         cells = read_file_name(file.stem)
@@ -172,17 +206,30 @@ def _folder_rows(folder: Path, meanings: Mapping[str, str]) -> Iterator[Row]:
             else:
                 others.append(part)
         cells.setdefault("speaker", "/".join(others))
-        cells.setdefault("emotion", "/".join(others))
-        yield str(relative), cells | {"path": str(file.absolute())}
+        if "emotion" in cells:
+            yield str(relative), cells | {"path": str(file.absolute())}
+        elif not label_file(file):
+            unlabelled.append((str(relative), cells | {"path": str(file.absolute()), "emotion": "/".join(others)}))
+        elif file.with_suffix("") not in drives:  # A recording and its export share their labels.
+            drives.add(file.with_suffix(""))
+            yield from _drive_rows(file, cells, classes)
+    if drives and unlabelled:
+        log.info("left out %s without labels, such as %s", counted(len(unlabelled), "drive"), unlabelled[0][0])
+    else:
+        yield from unlabelled
+
+
+def _is_audio(file: Path) -> bool:
+    return file.suffix.lower() in AUDIO_SUFFIXES or file.suffix.lower() == SUFFIX
 
 
 def _audio_files(folder: Path) -> list[Path]:
-    """WAV files first. Hidden files are passed over, such as those that macOS adds to an archive."""
+    """Recordings first, then WAV files. Hidden files are passed over, such as macOS adds to an archive."""
     files = []
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         visited.add(Path(parent).resolve())
         folders[:] = [name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited]
         files += [Path(parent, name) for name in names if name[0] != "."]
-    audio = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
-    return sorted(audio, key=lambda file: (file.suffix.lower() != ".wav", file))
+    order = {SUFFIX: 0, ".wav": 1}
+    return sorted(filter(_is_audio, files), key=lambda file: (order.get(file.suffix.lower(), 2), file))

@@ -1,7 +1,7 @@
 """What someone says happened in a drive: a CSV table, or a label track exported from Audacity."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from typing import NamedTuple
 from carmood.errors import CarmoodError
 from carmood.plumbing.tables import LABELS, by_spelling, fold, read_lines, read_table
 
-COLUMNS = by_spelling(
+TIME_COLUMNS = by_spelling(
     start="starts startsec startseconds starttime begin from",
     end="ends endsec endseconds endtime stop to",
-    emotion="label",
 )
+COLUMNS = TIME_COLUMNS | by_spelling(emotion="label")
 _TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,9}(?:[.,]\d*)?(?:[eE][-+]?\d\d?)?|[.,]\d+) ?s?")
 #: Thousands marked as a spreadsheet does it, where the decimals or a space leave no doubt.
 _GROUPED = re.compile(r"\d{1,3}(?:([,.])\d{3}(?!\1)[.,]\d+|(\s)\d{3}(?:[.,]\d+)?)")
@@ -55,8 +55,7 @@ def _read(path: Path, classes: Collection[str] | None) -> list[Label]:
     """Without `classes`, any name is taken."""
     rows = _read_rows(path)
     names = LABELS | dict.fromkeys(_OTHERS, NOT_THE_DRIVER) | {fold(name): name for name in classes or ()}
-    times = [cells.get(column, "") for _, cells in rows for column in ("start", "end")]
-    commas = any(re.search(r",\d+$", each) and not _DOUBTFUL.fullmatch(each) for each in times)
+    mark = decimal_mark(cells.get(column, "") for _, cells in rows for column in ("start", "end"))
     labels, faults = [], []
     for number, cells in rows:
         # A remark may follow a colon.
@@ -64,9 +63,7 @@ def _read(path: Path, classes: Collection[str] | None) -> list[Label]:
         if text in _NOTES and text not in names:
             continue
         try:
-            start, end = (_seconds(cells.get(column, ""), "," if commas else ".") for column in ("start", "end"))
-            if end < start:
-                raise ValueError(f"it ends at {end:g} s, before its start at {start:g} s")
+            start, end = read_span(cells, mark)
             if (emotion := names.get(text, text if classes is None else None)) is None:
                 raise ValueError(f"{cells.get('emotion', '')!r} is none of {', '.join(sorted({*names.values()}))}")
             labels.append(Label(start, end, emotion))
@@ -92,13 +89,26 @@ def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     return rows
 
 
-def _seconds(text: str, decimal_mark: str) -> float:
+def decimal_mark(times: Iterable[str]) -> str:
+    """A comma, if one of a file's times leaves no doubt of it."""
+    return "," if any(re.search(r",\d+$", each) and not _DOUBTFUL.fullmatch(each) for each in times) else "."
+
+
+def read_span(cells: Mapping[str, str], mark: str) -> tuple[float, float]:
+    """A row's `start` and `end` in seconds. Raises ValueError."""
+    start, end = (_seconds(cells.get(column, ""), mark) for column in ("start", "end"))
+    if end < start:
+        raise ValueError(f"it ends at {end:g} s, before its start at {start:g} s")
+    return start, end
+
+
+def _seconds(text: str, mark: str) -> float:
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1] or grouped[2], "")
     if not (found := _TIME.fullmatch(text)):
         raise ValueError(f"{text!r} is no time; write seconds like 83.5, or minutes like 1:23.5")
-    if (doubtful := _DOUBTFUL.fullmatch(text)) and doubtful[1] != decimal_mark:
-        fraction, whole = (text.replace(doubtful[1], mark) for mark in (decimal_mark, ""))
+    if (doubtful := _DOUBTFUL.fullmatch(text)) and doubtful[1] != mark:
+        fraction, whole = (text.replace(doubtful[1], each) for each in (mark, ""))
         raise ValueError(f"{text!r} is ambiguous; write {fraction} or {whole}")
     hours, minutes, seconds = found.groups("0")
     return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))

@@ -83,7 +83,7 @@ class Evaluator:
 def _classify(conditions: Sequence[Condition], analyser: Analyser, path: Path) -> list[ClipResult] | str:
     """What is heard in each condition, or why the file cannot be read."""
     try:
-        samples = read_audio(path, channel=analyser.config.audio.channel)
+        samples = read_audio(path)
     except CarmoodError as error:
         return str(error)
     # A clip's noise depends on neither its place in the list nor the number of workers.

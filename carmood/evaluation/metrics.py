@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
 #: The prediction for a clip in which no speech was found. It is always wrong.
 NO_SPEECH = -1
@@ -47,8 +48,6 @@ def speaker_intervals(
     Speakers are resampled, not clips, since one speaker's errors go together. The width is the bootstrap's standard
     error times Student's t, because percentiles of a bootstrap over a handful of speakers are far too narrow.
     """
-    from scipy.special import stdtrit
-
     truth, predicted = np.asarray(truth, int), np.asarray(predicted, int)
     names, speaker = np.unique(speakers, return_inverse=True)
     if (count := len(names)) < 2:

@@ -8,6 +8,7 @@ import numpy as np
 from carmood.bundle import Part
 from carmood.errors import CarmoodError
 from carmood.events import Role
+from carmood.plumbing.display import counted
 from carmood.sound.steps import Step, Stepper, StepperState
 from carmood.speakers.microphones import Microphones, MicrophonesState
 from carmood.speakers.place import Place, PlaceState
@@ -21,17 +22,24 @@ class EarsState(msgspec.Struct):
     place: PlaceState | None = None
 
 
+def roles_for(roles: tuple[Role, ...], channels: int, channel: int | None = None) -> tuple[Role, ...]:
+    """The roles, checked, or those that a chosen channel stands for. A source that has picked it gives one channel."""
+    if roles and len(roles) != channels:
+        found = counted(channels, "channel")
+        raise CarmoodError(f"the audio has {found}, and the roles {','.join(roles)} are for {len(roles)}")
+    if roles or channel is None or channels == 1:
+        return roles
+    if not 1 <= channel <= channels:
+        raise CarmoodError(f"there is no channel {channel}: the audio has {channels}, counted from 1")
+    return tuple("driver" if each == channel else "ignore" for each in range(1, channels + 1))
+
+
 class Ears:
     def __init__(
         self, detector: Part, roles: tuple[Role, ...], channels: int | None = None, state: EarsState | None = None
     ) -> None:
         state = state or EarsState(roles, channels or len(roles) or 1)
-        self._detector, self._roles, self.channels = detector, state.roles, state.channels
-        if self._roles and len(self._roles) != self.channels:
-            raise CarmoodError(
-                f"the audio has {self.channels} channel{'s' * (self.channels > 1)}, "
-                f"and the roles {','.join(self._roles)} are for {len(self._roles)}"
-            )
+        self._detector, self._roles, self.channels = detector, roles_for(state.roles, state.channels), state.channels
         self._microphones = Microphones(self._roles, self.channels, state.microphones)
         self._stepper = Stepper(detector, self._microphones, state.stepper)
         self.place = Place(self._roles, self.channels, state.place)
