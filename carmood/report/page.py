@@ -4,7 +4,6 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from itertools import pairwise
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -66,7 +65,7 @@ class Report:
             "classes": classes,
             "speech": list(speech.items()),
             "aside": sum(each.end - each.start for each in outcome.others),
-            "valid": sum(after[0] - t for (t, _, valid), after in pairwise([*track.states, (end,)]) if valid),
+            "valid": track.valid_seconds,
             "count": len(heard),
             "alerts": alerts,
             "alertKinds": outcome.alert_kinds,

@@ -1,6 +1,7 @@
 """What the page needs of a drive, gathered while it plays."""
 
 import io
+from itertools import pairwise
 
 import numpy as np
 import soundfile
@@ -48,6 +49,12 @@ class Track:
             if isinstance(item, State):
                 self._add_state(item)
             self.outcome.add(item)
+
+    @property
+    def valid_seconds(self) -> float:
+        return sum(
+            after[0] - t for (t, _, valid), after in pairwise([*self.states, (self.outcome.end, "", False)]) if valid
+        )
 
     def audio(self) -> bytes:
         """Ogg Opus, without the gaps. The track takes no more after this."""
