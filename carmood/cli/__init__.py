@@ -51,6 +51,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
     except CarmoodError as error:
         return _fail(str(error))
+    except ModuleNotFoundError as error:
+        return _fail(
+            f"this needs {error.name}, which is not installed; the package for the car leaves out what only the desk "
+            "needs, so install carmood from a checkout"
+        )
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:

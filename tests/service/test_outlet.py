@@ -1,8 +1,10 @@
 import os
 import subprocess
+import sys
 
 import pytest
 
+from carmood.cli import main
 from carmood.service.outlet import MAX_LINES, Outlet
 from tools.rigs.live_daemon import CARMOOD
 
@@ -38,3 +40,10 @@ def test_a_command_whose_output_cannot_be_written_says_so_in_a_line(tmp_path, re
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == status
     assert ["No space left" in line for line in result.stderr.splitlines()] == [True] * said
+
+
+def test_a_command_that_lacks_a_package_names_it(monkeypatch, capsys):
+    monkeypatch.delitem(sys.modules, "carmood.cli.keys", raising=False)
+    monkeypatch.setitem(sys.modules, "carmood.bus.keys", None)
+    assert main(["keys", "folder", "cluster"]) == 2
+    assert "this needs carmood.bus.keys, which is not installed" in capsys.readouterr().err
