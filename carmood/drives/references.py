@@ -46,7 +46,7 @@ class References:
             return read_outcome(path)
         if not (labels := read_labels(path, classes)):
             raise CarmoodError(f"{path} holds no labels; for a drive that should raise no alert, label it neutral")
-        start *= self._recorded_events
+        start *= self._recorded_events and bool(header and header.audio)
         return [Label(each.start + start, each.end + start, each.emotion) for each in labels]
 
     def update(self, drive: Drive, outcome: Outcome) -> Path:
