@@ -1,6 +1,5 @@
 """The live view: a panel at the foot of the terminal, with estimates and alerts scrolling above it."""
 
-import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from rich.text import Text
 from carmood.cli.view import View, describe_health
 from carmood.messages import Estimate, Health, Message, OtherSpeech, Outburst, State
 from carmood.plumbing.display import COLOURS, GROUNDS, clock, printable, spoken
+from carmood.plumbing.logs import log_to
 
 _BAR_CELLS = 24
 _QUIETEST_DB = -70.0
@@ -124,18 +124,8 @@ def open_live_view() -> Iterator[View]:
         yield View()
         return
     view = LiveView()
-    handlers = [each for each in logging.getLogger().handlers if getattr(each, "stream", None) is sys.stderr]
     stderr = sys.stderr
-    try:
-        with Live(console=console, get_renderable=view.draw, refresh_per_second=10, redirect_stderr=stderr.isatty()):
-            # Log lines must pass through Rich as well, or the next redraw erases them.
-            _log_to(handlers, sys.stderr)
-            yield view
-    finally:
-        _log_to(handlers, stderr)
-
-
-def _log_to(handlers: list[logging.Handler], stream: object) -> None:
-    for handler in handlers:
-        if isinstance(handler, logging.StreamHandler):
-            handler.setStream(stream)
+    live = Live(console=console, get_renderable=view.draw, refresh_per_second=10, redirect_stderr=stderr.isatty())
+    # Log lines must pass through Rich as well, or the next redraw erases them.
+    with live, log_to(sys.stderr, instead_of=stderr):
+        yield view
