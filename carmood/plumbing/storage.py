@@ -15,7 +15,8 @@ from carmood.errors import CarmoodError
 @contextmanager
 def replacing(path: Path, *, mode: int = 0o600, synced: bool = False) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` when the block ends. `synced` makes that hold in a power cut too."""
-    with _staged(path, synced=synced) as new, open(new, "xb", opener=lambda *how: os.open(*how, mode)) as file:
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    with _staged(path, synced=synced) as new, os.fdopen(os.open(new, flags, mode), "wb") as file:
         yield file
 
 

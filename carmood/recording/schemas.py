@@ -49,7 +49,7 @@ def _typed(schema: Schema) -> Schema | None:
         return {"type": kind, "items": _typed(schema["items"])}
     if kind == "object":
         # The values of a mapping can be plotted only under names that the schema gives.
-        values = schema.get("additionalProperties")
+        values = schema.get("additionalProperties", {})
         names = EMOTIONS if values == {"type": "number"} else ()
         properties = {
             name: _typed(each) for name, each in schema.get("properties", dict.fromkeys(names, values)).items()
