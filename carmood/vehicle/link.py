@@ -76,7 +76,7 @@ class Link:
 
     def _open(self) -> can.BusABC:
         name, channel = self._settings.interface, self._settings.channel
-        options = _OPTIONS.get(name, {}) | self._settings.options
+        options: dict[str, Any] = _OPTIONS.get(name, {}) | self._settings.options
         try:
             return can.Bus(channel, name, ignore_config=True, can_filters=self._filters, **options)
         except Exception as error:  # Each of python-can's drivers has errors of its own.

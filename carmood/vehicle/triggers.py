@@ -38,7 +38,8 @@ class Watch:
         ours = (frame.arbitration_id, frame.is_extended_id) == identifier(self.message)
         if ours and not (frame.is_error_frame or frame.is_remote_frame):
             with suppress(DecodeError, KeyError):
-                raw = self.message.decode_simple(frame.data, decode_choices=False, scaling=False, allow_truncated=True)
+                data = bytes(frame.data)
+                raw = self.message.decode_simple(data, decode_choices=False, scaling=False, allow_truncated=True)
                 return raw[self._name] in self._values
         return None
 
