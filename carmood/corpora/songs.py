@@ -78,6 +78,23 @@ def sung(rng: Generator, speech: np.ndarray) -> np.ndarray | None:
     return voice.remade(rng, pitches, stretches)
 
 
+def rapped(rng: Generator, speech: np.ndarray) -> np.ndarray | None:
+    """Each syllable on a quick beat and near one pitch, with no pause. None if the speech has too few syllables."""
+    voice = Voice(speech)
+    if len(syllables := voice.syllables()) < 5:
+        return None
+    voiced = voice.hertz > 0
+    usual = np.median(voice.hertz[voiced])
+    hertz = min(usual * rng.uniform(1, 1.3), rng.uniform(170, 280)) * (voice.hertz / usual) ** rng.uniform(0.2, 0.7)
+    beat, starts = rng.uniform(0.13, 0.2), [start for start, _ in syllables]
+    stretches = [(0.0, 0.2), (starts[0] - 0.05, 0.2)]
+    for start, end in pairwise([*starts, syllables[-1][1] + 0.1]):
+        faster = beat * (1 + (end - start > 0.4)) / (end - start)
+        stretches += [(start, faster), (end - 0.01, faster)]
+    melody = list(zip(voice.times[voiced][::3], hertz[voiced][::3], strict=True))
+    return voice.remade(rng, melody, [*stretches, (syllables[-1][1] + 0.12, 0.1)])
+
+
 def produced(rng: Generator, vocal: np.ndarray) -> np.ndarray:
     """As a studio leaves a voice: evened out, perhaps doubled, and in a hall."""
     level = np.sqrt(np.maximum(signal.oaconvolve(vocal**2, np.hanning(RATE // 10), "same"), 0))
@@ -88,7 +105,7 @@ def produced(rng: Generator, vocal: np.ndarray) -> np.ndarray:
     tail = rng.standard_normal(RATE) * 10 ** (-3 * np.arange(RATE) / RATE / rng.uniform(0.4, 2))
     tail *= 10 ** (-rng.uniform(4, 22) / 20) / np.linalg.norm(tail)
     tail[0] = 1
-    wet = signal.oaconvolve(vocal, tail)[: len(vocal) + RATE // 4]
+    wet = signal.oaconvolve(vocal, tail)[: len(vocal)]
     return (wet / rms(wet)).astype(np.float32)
 
 
@@ -131,4 +148,4 @@ def band(rng: Generator, length: int) -> np.ndarray:
     mix = drums / rms(drums) * rng.choice([0, 0.5, 1]) + _chords(rng, length, eighth, roots, key / 2, 1) * rng.random()
     for octave in rng.choice([1, 2], rng.integers(1, 3)):
         mix += _chords(rng, length, eighth, roots, key * octave, int(rng.integers(2, 5))) * rng.uniform(0.4, 1)
-    return (mix / rms(mix)).astype(np.float32)
+    return coloured(mix, np.r_[np.full(3, rng.choice([0, 0, 4, 8])), np.zeros(6)])

@@ -89,7 +89,7 @@ def _adult(rng: Generator) -> tuple[float, float]:
     )
 
 
-def _in_turn(rng: Generator, sounds: Sequence[np.ndarray], gaps_s: tuple[float, float]) -> np.ndarray:
+def in_turn(rng: Generator, sounds: Sequence[np.ndarray], gaps_s: tuple[float, float]) -> np.ndarray:
     return np.concatenate([np.pad(sound, (0, int(rng.uniform(*gaps_s) * RATE))) for sound in sounds], dtype=np.float32)
 
 
@@ -106,9 +106,10 @@ def scream(rng: Generator) -> np.ndarray:
     seconds = 2 ** rng.uniform(-1, 1.4)
     time = np.linspace(0, seconds, 60)
     rise, fall = np.exp(-time / rng.uniform(0.03, 0.15)), np.exp((time - seconds) / rng.uniform(0.04, 0.25))
+    arch = (time / seconds - rng.uniform(0.2, 0.5)) ** 2 * rng.choice([0, 0.3, 1])
     top = max(290, speaking * 2 ** rng.uniform(1.0, 2.2 if speaking < 150 else 3.0))
     hertz = top * np.exp(-rng.uniform(0.1, 0.5) * rise - rng.uniform(0, 0.5) * fall + rng.normal(0, 0.05) * time)
-    hertz *= np.exp(rng.uniform(0, 0.05) * _curve(len(time), rng.standard_normal(int(5 * seconds) + 2)))
+    hertz *= np.exp(rng.uniform(0, 0.05) * _curve(len(time), rng.standard_normal(int(5 * seconds) + 2)) - arch)
     force = (1 - rise) * (1 - fall) * np.exp(rng.normal(0, 0.15) * time)
     rough = rng.random() ** 1.5
     vowel = AH + rng.random() ** 2 * (EH - AH)
@@ -133,7 +134,7 @@ def cough(rng: Generator) -> np.ndarray:
         )  # fmt: skip
         blasts.append(blast * 0.8**index)
     before = [_gasp(rng, size, rng.uniform(0.2, 0.5)) * 0.1] if rng.random() < 0.3 else []
-    return _in_turn(rng, before + blasts, (0.02, 0.2))
+    return in_turn(rng, before + blasts, (0.02, 0.2))
 
 
 def cleared_throat(rng: Generator) -> np.ndarray:
@@ -148,7 +149,7 @@ def cleared_throat(rng: Generator) -> np.ndarray:
         )
         for index in range(rng.integers(1, 4))
     ]  # fmt: skip
-    return _in_turn(rng, parts, (0.01, 0.15))
+    return in_turn(rng, parts, (0.01, 0.15))
 
 
 def sneeze(rng: Generator) -> np.ndarray:
@@ -166,7 +167,7 @@ def sneeze(rng: Generator) -> np.ndarray:
         vowels=[EH, (UH, AH, OH)[rng.integers(3)], (UH, OH)[rng.integers(2)]], size=size, tilt=rng.uniform(-7, 0),
         rough=rng.random(), voiced=np.array([0.5, 1, 0.8, 0.3, 0]) * rng.uniform(0, 2), breath=[1, 0.5, 0.2, 0.1, 0],
     )  # fmt: skip
-    return _in_turn(rng, [rising * rng.choice([0.02, 0.2, 0.7]), np.r_[hiss[: len(hiss) * 3 // 4], blast]], (0.03, 0.2))
+    return in_turn(rng, [rising * rng.choice([0.02, 0.2, 0.7]), np.r_[hiss[: len(hiss) * 3 // 4], blast]], (0.03, 0.2))
 
 
 def yawn(rng: Generator) -> np.ndarray:
@@ -180,7 +181,7 @@ def yawn(rng: Generator) -> np.ndarray:
         size=size * 0.93, tilt=rng.uniform(-15, -6), rough=0.3 * rng.random(), voiced=force,
         breath=force * rng.uniform(0.05, 0.6, 7),
     )  # fmt: skip
-    return _in_turn(rng, [_gasp(rng, size, rng.uniform(0.4, 1.4)) * rng.choice([0.02, 0.15, 0.4]), out], (0.0, 0.25))
+    return in_turn(rng, [_gasp(rng, size, rng.uniform(0.4, 1.4)) * rng.choice([0.02, 0.15, 0.4]), out], (0.0, 0.25))
 
 
 def baby(rng: Generator) -> np.ndarray:
@@ -196,7 +197,7 @@ def baby(rng: Generator) -> np.ndarray:
             tilt=rng.uniform(-5, 2), rough=rough, voiced=force, breath=force * (0.03 + 0.4 * rough),
         )  # fmt: skip
         parts += [wail, _gasp(rng, size, rng.uniform(0.08, 0.2)) * rng.uniform(0, 0.3)]
-    return _in_turn(rng, parts, (0.03, 0.15))
+    return in_turn(rng, parts, (0.03, 0.15))
 
 
 def bark(rng: Generator) -> np.ndarray:
@@ -209,7 +210,22 @@ def bark(rng: Generator) -> np.ndarray:
         )
         for _ in range(rng.integers(1, 6))
     ]  # fmt: skip
-    return _in_turn(rng, barks, (0.05, 0.4))
+    return in_turn(rng, barks, (0.05, 0.4))
 
 
-NO_SCREAMS = (cough, cough, cleared_throat, sneeze, yawn, yawn, baby, bark)
+def note(rng: Generator) -> np.ndarray:
+    """A long sung vowel, which is in tune and at ease."""
+    size, speaking = _adult(rng)
+    seconds = rng.uniform(1, 2.5)
+    time = np.arange(0, seconds, 0.02)
+    steps = rng.integers(-3, 4, 3)[(time / seconds * rng.integers(1, 4)).astype(int)]
+    vibrato = rng.uniform(0.01, 0.05) * np.sin(2 * np.pi * rng.uniform(4.5, 6.5) * time)
+    force = np.array([0.1, *rng.uniform(0.7, 1, 5), 0])
+    return _voice(
+        rng, seconds, hertz=speaking * rng.uniform(1.3, 3) * 2 ** (steps / 12) * np.exp(vibrato),
+        vowels=[(AH, EH, UH, OH)[rng.integers(4)]] * 2, size=size, tilt=rng.uniform(-16, -6), rough=0, voiced=force,
+        breath=force * 0.03,
+    )  # fmt: skip
+
+
+NO_SCREAMS = (cough, cough, cleared_throat, sneeze, yawn, yawn, baby, baby, bark)

@@ -48,12 +48,12 @@ def test_a_fitted_detector_runs_in_numba_and_finds_the_speech(torch, material, s
     assert found[truth].mean() > found[~truth].mean() + 0.2
 
 
-def test_scenes_give_labelled_examples_whole_and_at_the_first_look(material, bundle):
+def test_scenes_give_examples_of_every_kind_whole_and_at_the_first_look(material):
     def trunk(utterance):
         return np.zeros((len(utterance.mel) // 4, 2))
 
-    examples = make_examples(material, bundle.parts["detector"], trunk, scenes=70, seed=1)
-    assert {example.kind for example in examples} >= {KINDS.index(kind) for kind in ("speech", "song", "other")}
+    examples = make_examples(material, trunk, scenes=70, seed=1)
+    assert {example.kind for example in examples} == set(range(len(KINDS)))
     assert all(len(example.tokens) == len(example.cues) for example in examples)
     assert np.bincount([len(example.cues) for example in examples]).argmax() == 24
 

@@ -19,10 +19,10 @@ WIDTH = 64
 BATCH = 64
 #: The network answers this many steps late, which lets it hear a little of what follows.
 DELAY = 2
-VOICES: dict[Kind, float] = {"speech": 0.78, "scream": 0.14, "laughter": 0.08}
+VOICES: dict[Kind, float] = {"speech": 0.75, "scream": 0.18, "laughter": 0.07}
 #: What plays behind a voice, and with no voice.
-BEHIND = {"nothing": 0.62, "passing": 0.13, "music": 0.08, "song": 0.17}
-ALONE = {"nothing": 0.15, "passing": 0.58, "music": 0.07, "song": 0.2}
+BEHIND = {"nothing": 0.6, "passing": 0.16, "music": 0.08, "song": 0.16}
+ALONE = {"nothing": 0.15, "passing": 0.53, "music": 0.05, "song": 0.27}
 #: A song that opens the detector is still set aside later, while a driver who is shut out is lost.
 SONG_WEIGHT = 0.4
 
@@ -33,7 +33,7 @@ def _example(rng: Generator, material: Material) -> tuple[np.ndarray, np.ndarray
     made = scene(rng, material, STEPS * STEP_FRAMES, voices, rng.choice(list(behind), p=list(behind.values())))
     inputs, ages = detector_inputs(Framer()(made.samples).mel, new_trackers())
     kinds = np.r_[np.full(DELAY, NOBODY), made.voices[::STEP_FRAMES][:-DELAY]]
-    weights = np.where(kinds == NOBODY, SONG_WEIGHT if made.song else 1, 1 + (kinds == KINDS.index("scream")))
+    weights = np.where(kinds == NOBODY, SONG_WEIGHT if made.song else 1, 1 + 2 * (kinds == KINDS.index("scream")))
     # The detector passes over digital silence and starts afresh after it, so a gated scene gives one such stretch.
     stretches = np.cumsum(ages == 1)
     kept = (ages > 0) & (stretches == stretches[rng.integers(STEPS)])

@@ -1,28 +1,30 @@
-"""Labelled utterances for the sounds head, cut from synthetic scenes by the detector that ships with it."""
+"""Labelled utterances for the sounds head, cut from synthetic scenes about as the detector cuts."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from carmood.bundle import Part
+from carmood.corpora.bursts import runs
+from carmood.corpora.noise import Generator
 from carmood.plumbing.progress import track
 from carmood.sound import HOP
-from carmood.sound.cutter import Cutter
+from carmood.sound.cutter import LEAD, TAIL
 from carmood.sound.detector import STEP_FRAMES
 from carmood.sound.frames import Framer, Frames
 from carmood.sound.melody import melody_cues
-from carmood.sound.steps import Stepper
 from carmood.sound.utterance import Utterance
 from carmood.training.sounds.material import Material
 from carmood.training.sounds.scenes import NOBODY, Scene, scene
 from carmood.voice.sounds import KINDS, Kind
 from carmood.voice.trunk import CHUNK, Trunk
 
-FRAMES = 450
+FRAMES = 400
+SHORTEST = 40
 #: The voice in the cabin, what plays behind it, and the share of such scenes.
 PLAN: tuple[tuple[Kind | None, str, float], ...] = (
-    ("speech", "nothing", 0.22),
+    ("speech", "nothing", 0.2),
     ("speech", "song", 0.10),
     ("speech", "music", 0.04),
     ("speech", "passing", 0.03),
@@ -31,11 +33,11 @@ PLAN: tuple[tuple[Kind | None, str, float], ...] = (
     ("scream", "music", 0.01),
     ("laughter", "nothing", 0.045),
     ("laughter", "song", 0.005),
-    ("other", "nothing", 0.16),
+    ("other", "nothing", 0.2),
     ("other", "music", 0.01),
     ("song", "nothing", 0.04),
-    (None, "song", 0.14),
-    (None, "passing", 0.09),
+    (None, "song", 0.15),
+    (None, "passing", 0.06),
     (None, "nothing", 0.01),
 )
 
@@ -48,7 +50,7 @@ class Example(NamedTuple):
     kind: int
 
 
-def make_examples(material: Material, detector: Part, trunk: Trunk, *, scenes: int, seed: int) -> list[Example]:
+def make_examples(material: Material, trunk: Trunk, *, scenes: int, seed: int) -> list[Example]:
     """Each utterance whole, and as it is when it is first asked about."""
     rng = np.random.default_rng(seed)
     examples = []
@@ -56,12 +58,7 @@ def make_examples(material: Material, detector: Part, trunk: Trunk, *, scenes: i
         voice, behind, _ = PLAN[index]
         made = scene(rng, material, FRAMES, {voice: 1} if voice else {}, behind)
         frames = Framer()(made.samples)
-        found = list(_spans(detector, made.samples))[:2]
-        # The detector shuts out most of the songs and noises that it knows, and will let in some that it does not.
-        if not found and not voice:
-            length = int(2 ** rng.uniform(5.3, 8.5))
-            found = [(start := int(rng.integers(FRAMES - length)), start + length)]
-        for start, end in found:
+        for start, end in islice(_spans(rng, made), 2):
             tokens = trunk(_piece(frames, start, end)).astype(np.float16)
             for stop in {min(start + CHUNK, end), end}:
                 if (kind := _kind(made, start, stop)) is not None:
@@ -70,16 +67,20 @@ def make_examples(material: Material, detector: Part, trunk: Trunk, *, scenes: i
     return examples
 
 
-def _spans(detector: Part, samples: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The frames at which each utterance starts and ends."""
-    cutter = Cutter()
-    steps = list(Stepper(detector)(samples))
-    for taken, step in enumerate(steps, 1):
-        if cutter.ends_with(step) or taken == len(steps):
-            if cutter.long_enough:
-                start = taken - len(cutter.state.steps)
-                yield start * STEP_FRAMES, (start + cutter.length) * STEP_FRAMES
-            cutter.clear()
+def _spans(rng: Generator, made: Scene) -> Iterator[tuple[int, int]]:
+    """The frames at which utterances start and end. Where nobody is heard, the detector may open anywhere."""
+    heard = runs(made.voices != NOBODY)
+    for start, end in heard:
+        # The detector now and then opens late or closes early.
+        if end - start > 60 and rng.random() < 0.2:
+            length = rng.integers(50, end - start)
+            start, end = (start, start + length) if rng.random() < 0.6 else (end - length, end)
+        first = max(0, start - LEAD * STEP_FRAMES + int(rng.integers(-2, 10)))
+        if (last := min(FRAMES, end + TAIL * STEP_FRAMES + int(rng.integers(14)))) - first >= SHORTEST:
+            yield first, last
+    while not len(heard):
+        length = int(SHORTEST * 8 ** rng.random())
+        yield (first := int(rng.integers(FRAMES - length))), first + length
 
 
 def _piece(frames: Frames, start: int, end: int) -> Utterance:

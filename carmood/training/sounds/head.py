@@ -19,7 +19,7 @@ from carmood.voice.trunk import Trunk
 FIRST, SECOND = 96, 64
 BATCH = 64
 #: Chosen on the dev speakers and songs.
-THRESHOLDS: dict[Kind, float] = {"scream": 0.6, "laughter": 0.7, "speech": 0.4}
+THRESHOLDS: dict[Kind, float] = {"scream": 0.5, "laughter": 0.75, "speech": 0.45}
 #: The share of an utterance's token features that is dropped, and of utterances that keep their cues alone.
 #: Both keep the head from knowing its few songs and screamers by heart.
 DROPPED, DEAF = 0.3, 0.15
@@ -48,8 +48,8 @@ class _Network(nn.Module):
         return self.output(functional.dropout(pooled, 0.1))
 
 
-def fit_sounds(material: Material, detector: Part, trunk: Trunk, *, scenes: int, epochs: int, seed: int) -> Part:
-    return fit_head(make_examples(material, detector, trunk, scenes=scenes, seed=seed), epochs=epochs, seed=seed)
+def fit_sounds(material: Material, trunk: Trunk, *, scenes: int, epochs: int, seed: int) -> Part:
+    return fit_head(make_examples(material, trunk, scenes=scenes, seed=seed), epochs=epochs, seed=seed)
 
 
 def fit_head(examples: Sequence[Example], *, epochs: int, seed: int) -> Part:

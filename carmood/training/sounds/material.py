@@ -1,18 +1,20 @@
 """What the detector and the sounds head learn from: recordings, and many more sounds constructed from them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from carmood.corpora import throat
+from carmood.corpora import reshaped, throat
 from carmood.corpora.augment import Cabin, trimmed
 from carmood.corpora.bursts import load_bursts, loudest_stretch
 from carmood.corpora.clips import Clip
-from carmood.corpora.noise import Generator
-from carmood.corpora.songs import Voice, band, produced, sung
+from carmood.corpora.noise import Generator, chime, rms
+from carmood.corpora.songs import Voice, band, produced, rapped, sung
 from carmood.errors import CarmoodError
 from carmood.plumbing.progress import track
 from carmood.sound import RATE
@@ -23,6 +25,7 @@ RAISED = ("anger", "fear", "joy", "surprise")
 LONGEST_CLIP = 6 * RATE
 
 Bank = list[np.ndarray]
+Maker = Callable[[Generator, Any], np.ndarray | None]
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Material:
     #: Recorded songs, and the two halves of constructed ones.
     songs: Bank
     vocals: Bank
+    raps: Bank
     bands: Bank
     cabin: Cabin
 
@@ -44,39 +48,60 @@ def pick(rng: Generator, bank: Bank) -> np.ndarray:
 
 
 def gather(
-    clips: Sequence[Clip], bursts: Path, songs: Sequence[Path], cabin: Cabin, *, size: int = 3000, seed: int = 0
+    clips: Sequence[Clip],
+    bursts: Path,
+    songs: Sequence[Path],
+    cabin: Cabin,
+    events: Sequence[Path] = (),
+    *,
+    size: int = 3000,
+    seed: int = 0,
 ) -> Material:
-    """Reads up to `size` of the clips and the `train` rows of the manifest `bursts`, and constructs in proportion."""
+    """Reads up to `size` of the clips and the `train` rows of the manifest `bursts`, and constructs in proportion.
+
+    `events` are recordings of what is neither speech nor an outburst, such as babies, dogs and sirens.
+    """
     rng = np.random.default_rng(seed)
 
-    def made(share: float, what: str, make: Callable[[], np.ndarray | None]) -> Bank:
-        sounds = (make() for _ in track(range(max(4, int(share * size))), f"sounds: {what}"))
+    def made(share: float, make: Maker, sources: Sequence[Any]) -> Bank:
+        chosen = rng.integers(len(sources), size=max(4, int(share * size))) if sources else ()
+        sounds = (make(rng, sources[index]) for index in track(chosen, "sounds: constructing"))
         return [sound for sound in sounds if sound is not None]
 
+    def synthesised(share: float, *makers: Callable[[Generator], np.ndarray]) -> Bank:
+        return made(share, lambda rng, make: make(rng), makers)
+
     speech = [_excerpt(rng, clip) for clip in track(_drawn(rng, clips, size), "sounds: reading")]
-    labelled = load_bursts(bursts, ("train",))
-    screams, laughs, others = (
-        [trimmed(burst.samples, 0.1)[0] for burst in labelled if burst.kind == kind]
-        for kind in ("scream", "laughter", "other")
+    real = [burst._replace(samples=trimmed(burst.samples, 0.1)[0]) for burst in load_bursts(bursts, ("train",))]
+    screams, laughs, yells, others = (
+        [burst.samples for burst in real if burst.kind == kind] for kind in ("scream", "laughter", None, "other")
     )
-    vocals = [produced(rng, line) for line in made(0.2, "singing", lambda: sung(rng, pick(rng, speech)))]
-    if not (screams and laughs and vocals):
+    sobs, sighs = (_voiced(burst.samples for burst in real if burst.label == label) for label in ("sadness", "relief"))
+    yells = _voiced(yells)
+    if not (screams and laughs and (vocals := made(0.2, sung, speech))):
         raise CarmoodError(f"training needs voiced speech, and both screams and amusement among the bursts in {bursts}")
-
-    def respoken() -> np.ndarray:
-        """Raised and drawn out, as in a shout. It also keeps Praat's traces from being a sign of song."""
-        return Voice(pick(rng, speech)).shifted(rng, 2 ** rng.uniform(-0.1, 0.6), rng.uniform(0.8, 1.35))
-
+    recorded = [piece for path in events for piece in _pieces(read_audio(path))]
+    wails = [piece for piece in recorded if loudest_stretch(piece).is_scream(slack=0.65)]
     return Material(
-        speech=speech + made(0.13, "shouts", respoken),
+        speech=speech + made(0.13, _shouted, speech),
         screams=screams * 3
-        + made(0.1, "long screams", lambda: _held(rng, pick(rng, screams)))
-        + made(0.08, "screams", lambda: throat.scream(rng)),
+        + made(0.07, reshaped.held, screams)
+        + made(0.07, reshaped.scream, [yell for yell in yells if loudest_stretch(yell).bright > 0.6])
+        + synthesised(0.08, throat.scream),
         laughs=laughs,
-        others=others + made(0.35, "coughs", lambda: throat.NO_SCREAMS[rng.integers(len(throat.NO_SCREAMS))](rng)),
+        others=others
+        + recorded
+        + wails * 8
+        + made(0.08, reshaped.baby, sobs + yells)
+        + made(0.05, reshaped.yawn, sighs)
+        + made(0.03, reshaped.held, sighs)
+        + made(0.1, reshaped.blasts, others + 2 * (yells + screams))
+        + synthesised(0.3, *throat.NO_SCREAMS)
+        + synthesised(0.04, partial(chime, length=3 * RATE // 2)),
         songs=[read_audio(path) for path in songs],
-        vocals=vocals,
-        bands=made(0.04, "bands", lambda: band(rng, 8 * RATE)),
+        vocals=[produced(rng, line) for line in vocals + synthesised(0.02, throat.note)],
+        raps=[produced(rng, line) for line in made(0.15, rapped, speech)],
+        bands=synthesised(0.04, partial(band, length=8 * RATE)),
         cabin=cabin,
     )
 
@@ -93,10 +118,16 @@ def _excerpt(rng: Generator, clip: Clip) -> np.ndarray:
     return trimmed(samples[rng.integers(max(1, len(samples) - LONGEST_CLIP)) :][:LONGEST_CLIP], 0.15)[0].copy()
 
 
-def _held(rng: Generator, scream: np.ndarray) -> np.ndarray:
-    """Acted screams are short. This one plays the middle of its loudest stretch back and forth for a while."""
-    stretch = loudest_stretch(scream)
-    start, end = (int((stretch.start_s + share * stretch.seconds) * RATE) for share in (0.2, 0.75))
-    middle = scream[start:end]
-    turns = max(1, round(rng.uniform(0.3, 1.8) * RATE / 2 / len(middle)))
-    return np.concatenate((scream[:end], np.tile(np.r_[middle[::-1], middle], turns), scream[end:]))
+def _voiced(sounds: Iterable[np.ndarray]) -> Bank:
+    return [sound for sound in sounds if (stretch := loudest_stretch(sound)).voiced > 0.6 and stretch.seconds > 0.25]
+
+
+def _pieces(recording: np.ndarray) -> Bank:
+    """Those of its first few overlapping pieces that are not silent."""
+    pieces = (recording[start : start + 3 * RATE // 2] for start in range(0, min(len(recording), 4 * RATE), RATE // 2))
+    return [piece for piece in pieces if len(piece) > RATE // 4 and rms(piece) > 0.5 * rms(recording)]
+
+
+def _shouted(rng: Generator, speech: np.ndarray) -> np.ndarray:
+    """Raised, and slower or faster. It also keeps Praat's traces from being a sign of song."""
+    return Voice(speech).shifted(rng, 2 ** rng.uniform(-0.1, 0.6), rng.uniform(0.75, 1.35))

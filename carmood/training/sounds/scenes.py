@@ -26,7 +26,7 @@ class Scene(NamedTuple):
 def scene(rng: Generator, material: Material, frames: int, shares: Mapping[Kind, float], behind: str) -> Scene:
     """Voices of the kinds in `shares`, if any, in front of "song", "music", a "passing" sound or "nothing"."""
     length = frames * HOP
-    sound, voices = _voices(rng, material, frames, shares)
+    sound, voices = _voices(rng, material, frames, shares, radio=behind in ("song", "music"))
     if behind != "nothing":
         start = int(rng.choice([0, int(rng.integers(length // 2))])) if behind == "passing" else 0
         under_db = (rng.uniform(5, 25) if behind == "passing" else rng.triangular(0, 6, 24)) if shares else 0
@@ -42,7 +42,7 @@ def scene(rng: Generator, material: Material, frames: int, shares: Mapping[Kind,
 
 
 def _voices(
-    rng: Generator, material: Material, frames: int, shares: Mapping[Kind, float]
+    rng: Generator, material: Material, frames: int, shares: Mapping[Kind, float], *, radio: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     banks = {
         "speech": material.speech,
@@ -53,7 +53,7 @@ def _voices(
     }
     sound, voices = np.zeros(frames * HOP, np.float32), np.full(frames, NOBODY, np.int8)
     chances = np.array(list(shares.values()))
-    frame = int(rng.integers(150)) if rng.random() < 0.65 else 0
+    frame = int(rng.integers(150)) if rng.random() < (0.85 if radio else 0.65) else 0
     while shares and frame < frames - 50:
         kind = list(shares)[rng.choice(len(shares), p=chances / chances.sum())]
         clip = stretched(pick(rng, banks[kind]), rng.uniform(0.87, 1.15))
@@ -83,10 +83,11 @@ def _music(rng: Generator, material: Material, length: int) -> np.ndarray:
 
 
 def _song(rng: Generator, material: Material, length: int) -> np.ndarray:
-    if material.songs and rng.random() < 0.4:
+    if material.songs and rng.random() < 0.3:
         return _played(rng, pick(rng, material.songs), length)
-    lines = [pick(rng, material.vocals)]
+    bank = material.raps if material.raps and rng.random() < 0.4 else material.vocals
+    lines = [pick(rng, bank)]
     while sum(map(len, lines)) < length + RATE:
-        lines.append(pick(rng, material.vocals))
+        lines.append(pick(rng, bank))
     mix = _music(rng, material, length) + excerpt(rng, np.concatenate(lines), length) * 10 ** (rng.uniform(-4, 10) / 20)
     return mix / rms(mix)
