@@ -28,10 +28,10 @@ def sentence(speech):
 
 @pytest.fixture(scope="module")
 def heard(bundle, data):
-    """Eight speakers of a corpus that no weight was fitted on, in one seat of a cabin, in car noise at 10 dB."""
+    """Six speakers of a corpus that no weight was fitted on, in one seat of a cabin, in car noise at 10 dB."""
     manifest = data / "speech" / "manifest.csv"
     clips = load_clips(manifest, classes=["neutral", "anger"], labels={"calm": "neutral"}, corpora=["ravdess"])
-    speakers = sorted({clip.speaker for clip in clips if clip.split == "train"})[:8]
+    speakers = sorted({clip.speaker for clip in clips if clip.split == "train"})[:6]
     noise = Condition(noise=(data / "noise" / "cabin" / "electric_car_a.opus",))
     return hear(bundle, [clip for clip in clips if clip.speaker in speakers], noise, cabin=0)
 

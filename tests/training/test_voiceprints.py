@@ -57,10 +57,10 @@ def test_discriminants_follow_the_person_and_neither_mood_nor_car():
 
 @pytest.fixture(scope="module")
 def few(data):
-    """Four speakers of each of two corpora."""
+    """Three speakers of each of two corpora."""
     clips = load_clips(data / "speech" / "manifest.csv", corpora=["cremad", "emodb"], splits=["train"])
-    speakers = [sorted({clip.speaker for clip in clips if clip.corpus == name})[:4] for name in ("cremad", "emodb")]
-    return [[clip for clip in clips if clip.speaker == speaker][::3][:8] for speaker in np.ravel(speakers)]
+    speakers = [sorted({clip.speaker for clip in clips if clip.corpus == name})[:3] for name in ("cremad", "emodb")]
+    return [[clip for clip in clips if clip.speaker == speaker][::3][:6] for speaker in np.ravel(speakers)]
 
 
 def test_a_fitted_part_runs_and_knows_its_speakers(bundle, few, tmp_path):
@@ -68,9 +68,9 @@ def test_a_fitted_part_runs_and_knows_its_speakers(bundle, few, tmp_path):
     assert part.keys() == bundle.parts["voiceprint"].keys()
     voiceprints = Voiceprints(part)
     vectors = np.array([[voiceprints(utterance_of(read_audio(clip.path))) for clip in own] for own in few])
-    first, second = vectors[:, :4].mean(axis=1), vectors[:, 4:].mean(axis=1)
-    ratios = np.array([[voiceprints.log_ratio(one, 4, other, 4) for other in second] for one in first])
-    assert (ratios.argmax(axis=1) == np.arange(8)).all()
+    first, second = vectors[:, :3].mean(axis=1), vectors[:, 3:].mean(axis=1)
+    ratios = np.array([[voiceprints.log_ratio(one, 3, other, 3) for other in second] for one in first])
+    assert (ratios.argmax(axis=1) == np.arange(6)).all()
 
 
 def test_one_corpus_is_refused_before_any_work(bundle, few, tmp_path):

@@ -79,10 +79,13 @@ def fit_heard(cars: Sequence[Car], heard: Sequence[Part], rng: np.random.Generat
     versions = [mels, *(_warped(mels, warp, rng) for warp in WARPS)]
     supervectors = np.array([[supervector(part, mel) for mel in version] for version in versions])
 
+    # Odds that are fitted in harsh cars too are timid in ordinary ones, and hardly better in the harsh.
+    ordinary = np.array([not cars[number].harsh for number in labels.cars])
     terms, same = [], []
     for corpus in track(np.unique(labels.corpora).tolist(), "voiceprints: calibration"):
         own = labels.corpora == corpus
         without = _projections(supervectors[:, ~own], embeddings[~own], labels.select(~own))
+        own &= ordinary
         left_out = labels.select(own)
         each = ACTOR_TRIALS if (left_out.emotions != NEUTRAL).any() else READER_TRIALS
         count = min(each * len(set(left_out.speakers)), MOST_TRIALS)
