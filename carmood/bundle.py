@@ -2,9 +2,6 @@
 
 import hashlib
 import io
-import os
-import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +10,11 @@ import numpy as np
 
 from carmood.errors import CarmoodError
 from carmood.framing import FEATURE_SETTINGS
+from carmood.plumbing.storage import replacing_folder
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parent / "default_bundle"
-MANIFEST = "manifest.json"
+MANIFEST, NOTICES = "manifest.json", "NOTICES.txt"
 
 #: One trained thing, as named arrays. An array named `onnx` holds a model's bytes and is stored as its own file.
 Part = dict[str, np.ndarray]
@@ -37,6 +35,18 @@ class Manifest(msgspec.Struct, kw_only=True):
     alerts: dict[str, dict[str, float]] = {}
     #: File name -> SHA-256.
     checksums: dict[str, str] = {}
+    #: From format 2 on, the SHA-256 of all the fields that decide a result.
+    seal: str = ""
+    #: Some parts' names -> their licence and the notices that must go with them. NOTICES.txt repeats these.
+    notices: dict[str, str] = {}
+
+    def sealed(self) -> "Manifest":
+        seal = _digest((self.classes, list(self.experts.items()), self.features, self.alerts, self.checksums))
+        return msgspec.structs.replace(self, seal=seal if self.format > 1 else "")
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
 class _Versioned(msgspec.Struct):
@@ -54,8 +64,9 @@ class Bundle:
 
     @property
     def identity(self) -> str:
-        """The name and a digest of the stored weights."""
-        digest = hashlib.sha256(msgspec.json.encode(self.manifest.checksums, order="sorted")).hexdigest()
+        """The name and a digest of the stored weights and, from format 2 on, of the classes."""
+        checksums = self.manifest.checksums
+        digest = _digest((checksums, self.classes) if self.manifest.format > 1 else checksums)
         return f"{self.manifest.name}-{digest[:12]}"
 
 
@@ -76,12 +87,14 @@ def load_bundle(folder: Path | None = None) -> Bundle:
             parts.setdefault(path.stem, {}).update(_arrays(path))
     except OSError as error:
         raise CarmoodError(f"{folder} is no whole bundle: cannot read {error.filename}: {error.strerror}") from error
-    except (msgspec.DecodeError, ValueError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise CarmoodError(f"{folder / MANIFEST} is damaged: {error}; copy the bundle again") from error
     if missing := {"detector", "voice", "fusion", *manifest.experts} - parts.keys():
         raise CarmoodError(f"{folder} is no whole bundle: it lacks {', '.join(sorted(missing))}")
     if manifest.features != FEATURE_SETTINGS:
         raise CarmoodError(f"{folder} was trained on other feature settings than {FEATURE_SETTINGS}; train it again")
+    if manifest != manifest.sealed():
+        raise CarmoodError(f"{folder / MANIFEST} was changed after training: its seal differs; copy the bundle again")
     return Bundle(manifest, parts)
 
 
@@ -100,8 +113,9 @@ def check_destination(folder: Path) -> None:
     try:
         names = {path.name for path in folder.iterdir()}
         if names:
-            names -= {MANIFEST, *msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest).checksums}
-    except (OSError, msgspec.DecodeError):
+            manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
+            names -= {MANIFEST, *manifest.checksums, *[NOTICES] * bool(manifest.notices)}
+    except (OSError, msgspec.DecodeError, RecursionError):
         names = {folder.name}
     if names:
         raise CarmoodError(f"{folder} exists and holds more than a bundle; name a new or empty folder")
@@ -121,19 +135,15 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
             files[f"{name}.npz"] = buffer.getvalue()
     checksums = {file: hashlib.sha256(content).hexdigest() for file, content in sorted(files.items())}
     manifest = msgspec.structs.replace(bundle.manifest, checksums=checksums)
+    # Read back, so that the seal is of the values as a reader gets them: 2.0 where 2 was given.
+    manifest = msgspec.json.decode(msgspec.json.encode(manifest), type=Manifest).sealed()
+    if manifest.notices:
+        notices = (f"== {parts} ==\n\n{text.strip()}\n" for parts, text in manifest.notices.items())
+        files[NOTICES] = "\n".join((f"{manifest.licence}\n", *notices)).encode()
     files[MANIFEST] = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(dir=folder.parent, prefix=f".{folder.name}."))
-        (stage / "new").mkdir()
-        for file, content in files.items():
-            with (stage / "new" / file).open("wb") as output:
-                output.write(content)
-                output.flush()
-                os.fsync(output.fileno())
-        if folder.exists():
-            folder.rename(stage / "old")
-        (stage / "new").rename(folder)
-        shutil.rmtree(stage)
+        with replacing_folder(folder) as new:
+            for file, content in files.items():
+                (new / file).write_bytes(content)
     except OSError as error:
         raise CarmoodError(f"cannot write the bundle to {folder}: {error.strerror}") from error

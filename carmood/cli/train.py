@@ -1,8 +1,10 @@
 """`carmood train`."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
 from platformdirs import user_cache_path
 
 from carmood.errors import CarmoodError
@@ -34,10 +36,11 @@ def run(arguments: Namespace) -> None:
     try:
         from carmood.training.build import build
 
-        arguments.cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        bundle = build(recipe, clips, arguments.cache)
+        with suppress(OSError):  # Training works without a cache, and says so.
+            arguments.cache.mkdir(parents=True, exist_ok=True, mode=0o700)
+        bundle = build(replace(recipe, data=data), clips, arguments.cache)
     except ModuleNotFoundError as error:
-        extra = "finetune" if recipe.finetune or recipe.detector else "train"
+        extra = "finetune" if error.name in ("torch", "onnx", "safetensors", "huggingface_hub") else "train"
         extra = "prosody" if error.name == "parselmouth" else extra
         raise CarmoodError(f"training needs {error.name}: in the checkout, `pip install '.[{extra}]'`") from error
     except OSError as error:

@@ -9,7 +9,7 @@ from scipy import fft
 
 from carmood.corpora import noise
 from carmood.corpora.front_ends import front_end
-from carmood.corpora.noise import Generator, response, rms
+from carmood.corpora.noise import Generator, excerpt, response, rms
 from carmood.sound import HOP, RATE
 from carmood.sound.frames import Framer
 from carmood.sources.files import read_audio
@@ -67,12 +67,12 @@ class Cabin:
 
     def steady(self, rng: Generator, length: int) -> np.ndarray:
         """Background noise of unit RMS."""
-        return _excerpt(rng, self._steady[rng.integers(len(self._steady))], length)
+        return excerpt(rng, self._steady[rng.integers(len(self._steady))], length)
 
     def passing(self, rng: Generator, length: int) -> np.ndarray:
         """Music or an event of unit RMS, at a random speed, so that a few recordings make many sounds."""
         speed = 2 ** rng.uniform(-0.6, 0.6)
-        sound = _excerpt(rng, self._passing[rng.integers(len(self._passing))], int(length * speed * 1.05) + HOP)
+        sound = excerpt(rng, self._passing[rng.integers(len(self._passing))], int(length * speed * 1.05) + HOP)
         return stretched(sound, speed)[:length]
 
     def __call__(self, rng: Generator, speech: np.ndarray) -> np.ndarray:
@@ -93,18 +93,11 @@ class Cabin:
         for piece in np.split(sound, starts[1:]):
             if noisy:
                 kind = usual if rng.random() < 0.8 else rng.integers(len(self._steady))
-                piece += _excerpt(rng, self._steady[kind], len(piece)) * 10 ** (-rng.normal(snr_db, 2) / 20)
+                piece += excerpt(rng, self._steady[kind], len(piece)) * 10 ** (-rng.normal(snr_db, 2) / 20)
             if rng.random() < 0.08:
                 piece += self.passing(rng, len(piece)) * 10 ** (-rng.uniform(8, 25) / 20)
         sound = front_end(rng, microphone(rng, sound * np.float32(SPEECH_RMS)))
         return [sound[start : start + len(clip)] for start, clip in zip(starts, clips, strict=True)]
-
-
-def _excerpt(rng: Generator, sound: np.ndarray, length: int) -> np.ndarray:
-    start = rng.integers(len(sound))
-    piece = sound[start : start + length]
-    piece = np.concatenate((piece, np.resize(sound, length - len(piece))))
-    return piece / max(rms(piece), 0.3 * rms(sound[::16]))
 
 
 def room(rng: Generator, sound: np.ndarray) -> np.ndarray:

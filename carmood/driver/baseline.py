@@ -1,6 +1,8 @@
 """How this voice usually sounds, learnt without labels and taken out of the voice experts' vote.
 
-The centred log-probabilities of a speaker's neutral utterance are modelled as
+The experts' contrasts come from heads that were trained on embeddings less the speaker's neutral ones. The heads are
+linear, so the same is had by subtracting the contrasts of that neutral talk: a few numbers, which identify nobody.
+The fused and centred contrasts of a speaker's neutral utterance are modelled as
 
     x = neutral_mean + habit + noise,    habit ~ N(0, between),    noise ~ N(0, within)
 
@@ -26,21 +28,31 @@ FULL_WEIGHT_S = 1.5
 MEMORY = 400.0
 #: The share of the recent mean that each utterance keeps.
 RECENT_CARRY = 0.7
+#: The share of a speaker's neutral offset that their emotional speech has too.
+ANCHOR_SHARE = 0.8
+#: The habit's weight at which the contrasts count as much as the plain scores.
+HALF_TRUST = 0.7
+#: Beyond this strangeness an utterance fits no class, and beyond this arousal it is not surely neutral.
+STRANGE, AGITATED = 2.5, 0.55
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The constants that tools/measure/tune_driver.py searches."""
-
     #: The share of the habit that is taken out.
-    strength: float = 0.6
+    strength: float = ANCHOR_SHARE
     #: A factor on `between`: real cabins and microphones differ more than a corpus's speakers do.
     spread: float = 2.0
     #: The squared Mahalanobis distance, per dimension, at which an utterance counts half.
     gate: float = 1.7
     #: The most that an emotion's log-odds against neutral are lowered, and raised.
     cut: float = 3.0
-    lift: float = 1.5
+    lift: float = 3.0
+    #: Where neutral leads, this much of its lead is added: calm talk varies less than the heads take it to.
+    calm_lead: float = 1.0
+
+
+#: A bundle of format 1 has no contrasts, so its scores themselves are shifted, and less.
+FORMAT_1 = Tuning(strength=0.6, lift=1.5, calm_lead=0.0)
 
 
 class Habit(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -66,9 +78,11 @@ class Reading(NamedTuple):
 class Baseline:
     """It holds no state, and learns nothing for a bundle without a neutral class."""
 
-    def __init__(self, bundle: Bundle, tuning: Tuning = Tuning()) -> None:
+    def __init__(self, bundle: Bundle, tuning: Tuning | None = None) -> None:
         self._part, self._fusion = bundle.parts.get("baseline"), bundle.parts["voice"]
-        self._classes, self._tuning = bundle.classes, tuning
+        self._contrast_fusion = bundle.parts.get("anchored", self._fusion)
+        self._classes = bundle.classes
+        self._tuning = tuning = tuning or (FORMAT_1 if bundle.manifest.format == 1 else Tuning())
         self.blank = Habit(0.0, (0.0,) * len(bundle.classes))
         if self._part is not None:
             # Centring makes both covariances singular along (1, ..., 1), where nothing ever lies.
@@ -81,20 +95,27 @@ class Baseline:
         return sized and 0 <= habit.weight <= MEMORY and math.hypot(*habit.mean, *habit.recent) <= 1000
 
     def read(self, votes: Votes, habit: Habit | None) -> Reading:
-        voice = anchored = self._voice(votes)
+        voice = anchored = fuse_voice(self._fusion, {name: vote.scores for name, vote in votes.items()})
         if self._part is not None and habit and habit.weight:
             expected, tuning = self._posterior(habit)[0], self._tuning
             against_neutral = expected - expected[self._classes.index(NEUTRAL)]
-            anchored = log_softmax(voice - np.clip(tuning.strength * against_neutral, -tuning.lift, tuning.cut))
-        return Reading({name: log_softmax(vote.scores) for name, vote in votes.items()}, voice, anchored)
+            shift = np.clip(tuning.strength * against_neutral, -tuning.lift, tuning.cut)
+            trust = habit.weight / (habit.weight + HALF_TRUST)
+            anchored = log_softmax(voice + trust * (self._contrast(votes) - voice) - shift)
+        voice, anchored = self._sharpened(voice), self._sharpened(anchored)
+        arousal = next((vote.arousal for vote in votes.values() if vote.arousal is not None), None)
+        agitated = (arousal or 0.0) > AGITATED and self._classes[anchored.argmax()] == NEUTRAL
+        unfamiliar = agitated or any(vote.strangeness > STRANGE for vote in votes.values())
+        experts = {name: log_softmax(vote.scores) for name, vote in votes.items()}
+        return Reading(experts, voice, anchored, arousal, unfamiliar)
 
     def learn(self, habit: Habit, votes: Votes, seconds: float, *, calm: bool = False) -> Habit:
         """The habit after one more utterance. One that is known to be `calm` counts in full."""
-        voice = self._voice(votes)
-        if self._part is None or not np.isfinite(voice).all():
+        contrast = self._contrast(votes)
+        if self._part is None or not np.isfinite(contrast).all():
             return habit
         expected, doubt = self._posterior(habit)
-        distance = voice - voice.mean() - self._part["neutral_mean"]
+        distance = contrast - contrast.mean() - self._part["neutral_mean"]
         surprise = distance - expected
         # A mood shows in the mean of the last few utterances even where each alone could pass for usual.
         recent = RECENT_CARRY * np.array(habit.recent or 0.0) + (1 - RECENT_CARRY) * surprise
@@ -107,8 +128,14 @@ class Baseline:
             mean += weight / total * (distance - mean)
         return Habit(min(total, MEMORY), tuple(mean.tolist()), tuple(recent.tolist()))
 
-    def _voice(self, votes: Votes) -> np.ndarray:
-        return fuse_voice(self._fusion, {name: vote.scores for name, vote in votes.items()})
+    def _sharpened(self, logs: np.ndarray) -> np.ndarray:
+        second, best = np.argsort(logs)[-2:]
+        if self._classes[best] != NEUTRAL:
+            return logs
+        return log_softmax(logs + (np.arange(len(logs)) == best) * self._tuning.calm_lead * (logs[best] - logs[second]))
+
+    def _contrast(self, votes: Votes) -> np.ndarray:
+        return fuse_voice(self._contrast_fusion, {name: vote.compared for name, vote in votes.items()})
 
     def _posterior(self, habit: Habit) -> tuple[np.ndarray, np.ndarray]:
         """After n utterances: gain = nB (nB + W)^-1, mean = gain x, covariance = (I - gain) B."""

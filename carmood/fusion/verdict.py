@@ -9,7 +9,8 @@ from carmood.messages import Probabilities, Reason
 
 MIN_SECONDS = 0.7
 MIN_SNR_DB = -3.0
-MAX_CLIPPED_SHARE = 0.08
+#: 26 dB too much gain clips about a quarter of a shout, and training goes that far.
+MAX_CLIPPED_SHARE = 0.3
 #: The likeliest emotion must be likelier than not, and clear of the next.
 MIN_PROBABILITY = 0.5
 MIN_MARGIN = 0.15

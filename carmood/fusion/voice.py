@@ -9,6 +9,13 @@ from carmood.classifiers.mlp import log_softmax
 UNSEEN = -12.0
 
 
+def fuse_rows(part: Part, scores: dict[str, np.ndarray]) -> np.ndarray:
+    """`fuse_voice` for each row of (rows, classes)."""
+    return np.array(
+        [fuse_voice(part, dict(zip(scores, row, strict=True))) for row in zip(*scores.values(), strict=True)]
+    )
+
+
 def fuse_voice(part: Part, scores: dict[str, np.ndarray | None]) -> np.ndarray:
     """Log-probabilities (classes,) under equal priors. An expert that is missing or None is absent.
 

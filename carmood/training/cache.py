@@ -2,17 +2,21 @@
 
 import hashlib
 import logging
-import sys
+import re
 from collections.abc import Callable, Iterable
 from functools import cache
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from carmood import sound
 from carmood.bundle import Part
 from carmood.plumbing.storage import replacing
+from carmood.training.examples import Examples
 
+_IMPORT = re.compile(r"^\s*from (carmood[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_SEAL = "_digest"
 log = logging.getLogger(__name__)
 
 
@@ -22,28 +26,50 @@ def digest(*inputs: object) -> str:
 
 
 def part_digest(part: Part) -> str:
-    return digest(*((name, hashlib.sha256(part[name].tobytes()).hexdigest()) for name in sorted(part)))
+    arrays = ((name, np.asarray(part[name])) for name in sorted(part))
+    return digest(
+        *((name, each.shape, each.dtype.str, hashlib.sha256(each.tobytes()).digest()) for name, each in arrays)
+    )
+
+
+def examples_digest(examples: Examples) -> str:
+    content = hashlib.sha256()
+    for array in (*examples.features, *(each for each in vars(examples).values() if isinstance(each, np.ndarray))):
+        content.update(np.ascontiguousarray(array).view(np.uint8))
+    return digest(content.hexdigest(), examples.classes, [len(rows) for rows in examples.features])
 
 
 def files_digest(paths: Iterable[Path]) -> str:
-    return digest(*((str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in paths))
+    """Of their content, since a copied or restored file may keep its size and time."""
+    return digest(*(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths))
 
 
 def code_digest(*things: Callable[..., object]) -> str:
-    """Changes with the source of the modules that define these functions and classes."""
-    return digest(*(Path(str(sys.modules[thing.__module__].__file__)).read_bytes() for thing in things))
+    """Changes with the source of the modules that define these, and of every module of ours that those draw on."""
+    sources: dict[str, bytes] = {}
+    waiting = [thing.__module__ for thing in things]
+    while waiting:
+        if (name := waiting.pop()) not in sources and name.startswith("carmood.") and (spec := _found(name)):
+            sources[name] = Path(str(spec.origin)).read_bytes()
+            for module, members in _IMPORT.findall(sources[name].decode()):
+                waiting += [module, *(f"{module}.{member}" for member in re.findall(r"\w+", members))]
+    return digest(*sorted(sources.items()))
 
 
-def sound_digest() -> str:
-    """Changes with the source of any stage between samples and features."""
-    return digest(*(path.read_bytes() for path in sorted(Path(sound.__file__).parent.glob("*.py"))))
+def _found(name: str) -> ModuleSpec | None:
+    try:
+        return find_spec(name)
+    except ModuleNotFoundError:  # It names a member of a module.
+        return None
 
 
 def recall(path: Path) -> Part | None:
     """The arrays in the .npz file `path`, or None if it is absent or fails its checksums."""
     try:
         with np.load(path) as arrays:
-            return dict(arrays)
+            part = dict(arrays)
+        # The archive's own checksums miss damage to its list of names.
+        return part if part.pop(_SEAL).item() == part_digest(part) else None
     except Exception:  # Damage shows as a dozen kinds of error, from zipfile, zlib and NumPy's parser.
         return None
 
@@ -52,7 +78,7 @@ def keep(path: Path, part: Part) -> Part:
     """Store the arrays if the disk takes them, and return them."""
     try:
         with replacing(path) as file:
-            np.savez(file, allow_pickle=False, **part)
+            np.savez(file, allow_pickle=False, **part, **{_SEAL: np.array(part_digest(part))})
     except OSError as error:
         _warn_once(error.strerror)
     return part

@@ -1,6 +1,6 @@
 """What every expert is fitted on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,17 @@ class Examples:
     #: (utterances,) speaker names. Any validation inside a fit keeps speakers apart.
     speakers: np.ndarray
     classes: tuple[str, ...]
+    #: (utterances,) the corpus, the number of the drive, and how much it counts. The papers' experts need none.
+    corpora: np.ndarray = field(default_factory=lambda: np.empty(0))
+    drives: np.ndarray = field(default_factory=lambda: np.empty(0))
+    weights: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The weights, summing to 1."""
+        weights = self.weights if len(self.weights) else np.ones(len(self.labels))
+        return (weights / weights.sum()).astype(np.float32)
 
     def select(self, mask: np.ndarray) -> "Examples":
-        kept = [self.features[index] for index in np.flatnonzero(mask)]
-        return Examples(kept, self.labels[mask], self.speakers[mask], self.classes)
+        columns = {name: each[mask] for name, each in vars(self).items() if isinstance(each, np.ndarray) and len(each)}
+        return replace(self, features=[self.features[index] for index in np.flatnonzero(mask)], **columns)

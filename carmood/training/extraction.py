@@ -1,28 +1,27 @@
 """Features of labelled clips and of their copies in cabins, made on all cores and cached."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from carmood import __version__
 from carmood.bundle import Part
-from carmood.corpora.augment import Cabin
 from carmood.corpora.clips import Clip
-from carmood.corpora.front_ends import front_end
-from carmood.corpora.noise import road
 from carmood.plumbing.progress import track
 from carmood.plumbing.workers import Workers
-from carmood.sound.utterance import Utterance
-from carmood.sources.files import read_audio
-from carmood.training.cache import code_digest, digest, files_digest, keep, part_digest, recall, sound_digest
+from carmood.sound.utterance import Extractor, Utterance
+from carmood.training.cache import code_digest, digest, files_digest, keep, part_digest, recall
+from carmood.training.examples import Examples
 from carmood.training.recipe import CabinRecipe, matching
 from carmood.training.takes import Drive, plan_drives, takes
-from carmood.voice.trunk import Trunk
+from carmood.voice.trunk import Tokens, Trunk
 
+Kind = Callable[..., Extractor]
 #: Clips in one cache file, or a drive's more.
 BATCH = 150
 CLEAN = CabinRecipe(copies=0)
@@ -39,6 +38,16 @@ class Feature(NamedTuple):
 
 def tokens_feature(trunk: Part) -> Feature:
     return Feature(partial(Trunk, trunk), digest(part_digest(trunk), code_digest(Trunk)), np.float16)
+
+
+def features_of(kinds: Iterable[Kind], trunk: Part | None = None) -> dict[str, Feature]:
+    """The features of these extractor classes, by their names. `Tokens` needs the trunk."""
+    return {
+        kind.__name__: tokens_feature(trunk)
+        if trunk and kind is Tokens
+        else Feature(partial(methodcaller, "features", kind), digest(kind.__name__, code_digest(kind)))
+        for kind in kinds
+    }
 
 
 @dataclass(frozen=True)
@@ -59,14 +68,29 @@ class Extracted:
     def speakers(self) -> np.ndarray:
         return np.array([clip.group for clip in self.clips])
 
+    def examples(self, kind: Kind, classes: tuple[str, ...], shares: Mapping[str, float] = {}) -> Examples:
+        corpora, weights = np.array([clip.corpus for clip in self.clips]), row_weights(self.clips, shares)
+        rows = self.features[kind.__name__]
+        return Examples(rows, self.labels(classes), self.speakers, classes, corpora, self.drives, weights)
+
+
+def row_weights(clips: Sequence[Clip], shares: Mapping[str, float]) -> np.ndarray:
+    """Weights that sum to 1: each corpus by its share (by size where not given), and its classes alike within it."""
+    sizes = Counter(clip.corpus for clip in clips)
+    cells = Counter((clip.corpus, clip.emotion) for clip in clips)
+    kinds = Counter(corpus for corpus, _ in cells)
+    share = {corpus: shares.get(corpus, size / len(clips)) / kinds[corpus] for corpus, size in sizes.items()}
+    weights = np.array([share[clip.corpus] / cells[clip.corpus, clip.emotion] for clip in clips])
+    return weights / weights.sum()
+
 
 def cabin_digest(recipe: CabinRecipe) -> str:
     recordings = files_digest(matching(recipe.steady)), files_digest(matching(recipe.passing))
-    return digest(recordings, code_digest(Cabin, road, front_end))
+    return digest(recordings)
 
 
 def stages_digest() -> str:
-    return digest(__version__, sound_digest(), code_digest(takes, extract, read_audio, Cabin))
+    return code_digest(extract)
 
 
 def extract(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -13,7 +13,12 @@ from carmood.tomlfile import Settings
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
-RESERVED = ("detector", "voice", "fusion", "baseline", "manifest", "words", "words_en", "words_de")
+Weight = Annotated[float, Meta(ge=0, le=1000)]
+Copies = Annotated[int, Meta(ge=0, le=20)]
+RESERVED = (
+    *("detector", "trunk", "sounds", "voiceprint", "voice", "anchored", "fusion", "baseline"),
+    *("manifest", "words", "words_en", "words_de"),
+)
 
 
 class ExpertRecipe(Settings, frozen=True):
@@ -23,6 +28,10 @@ class ExpertRecipe(Settings, frozen=True):
     options: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
     #: Multiplies its fitted fusion weight, as in Dumouchel's experiments II and IV.
     boost: Positive = 1.0
+    #: Its weights in the fusion without and with the speaker's baseline, where these are chosen and not fitted.
+    weights: tuple[Weight, Weight] | None = None
+    #: Its own number of copies in a cabin.
+    copies: Copies | None = None
 
     @property
     def title(self) -> str:
@@ -30,8 +39,8 @@ class ExpertRecipe(Settings, frozen=True):
 
 
 class CabinRecipe(Settings, frozen=True):
-    #: Copies of each clip in a synthetic cabin, besides the clean one, for the experts that are fitted on features.
-    copies: Annotated[int, Meta(ge=0, le=10)] = 1
+    #: Copies of each clip in a synthetic cabin, besides the clean one.
+    copies: Copies = 1
     #: Recordings that join the synthesised sounds; file names may hold wildcards.
     steady: tuple[Path, ...] = ()
     passing: tuple[Path, ...] = ()
@@ -43,14 +52,30 @@ class DetectorRecipe(Settings, frozen=True):
     epochs: Count = 8
 
 
-class FinetuneRecipe(Settings, frozen=True):
+class SoundsRecipe(Settings, frozen=True):
+    #: The manifest of the vocal bursts, and recorded songs.
+    bursts: Path
+    songs: tuple[Path, ...]
+    #: The clips of speech that scenes are made from, and the scenes.
+    size: Count = 3000
+    scenes: Count = 7000
+    epochs: Count = 6
+
+
+class VoiceprintRecipe(Settings, frozen=True):
+    #: These take the place of the recipe's own.
+    corpora: tuple[str, ...] = ()
+    labels: dict[str, str] = {}  # noqa: RUF012
+    #: Resemblyzer's wheel. By default the shipped copy of its network serves.
+    resemblyzer: Path | None = None
+
+
+class TrunkRecipe(Settings, frozen=True):
     #: A Whisper model on Hugging Face, or a folder with its model.safetensors.
     pretrained: str = "openai/whisper-base"
     #: The layers kept, and how many of them see a token every 20 ms instead of every 40.
     layers: Annotated[int, Meta(ge=1, le=32)] = 3
-    full_rate_layers: Annotated[int, Meta(ge=0)] = 0
-    steps: Annotated[int, Meta(ge=10, le=1_000_000)] = 4000
-    learning_rate: Positive = 5e-5
+    full_rate_layers: Annotated[int, Meta(ge=0)] = 1
 
     def __post_init__(self) -> None:
         if self.full_rate_layers >= self.layers:
@@ -61,8 +86,12 @@ class Recipe(Settings, frozen=True):
     """The defaults suit a user's own recordings, and need no torch."""
 
     name: str = "custom"
-    licence: str = "CC BY-NC-SA 4.0 for the parts taken from the shipped bundle; else that of the training data"
+    licence: str = "That of the training data, and for the parts taken from the shipped bundle those in NOTICES.txt"
     credits: tuple[str, ...] = ()
+    #: Some parts' names -> their licence and notices.
+    notices: dict[str, str] = {}  # noqa: RUF012
+    #: Kind of alert -> the keys of its rule that were tuned for this bundle.
+    alerts: dict[str, dict[str, float]] = {}  # noqa: RUF012
     #: A manifest or a folder. `carmood train DATA` overrides it.
     data: Path | None = None
     corpora: tuple[str, ...] = ()
@@ -74,6 +103,12 @@ class Recipe(Settings, frozen=True):
     shares: dict[str, Positive] = {}  # noqa: RUF012
     #: Speakers are dealt into this many folds, whose out-of-fold scores fit the fusion.
     folds: Annotated[int, Meta(ge=2, le=100)] = 4
+    #: `dev` scores the clips of that split instead, with the experts that ship.
+    held_out: Literal["folds", "dev"] = "folds"
+    #: What finds the speech in a clip. `energy` needs clean clips, and also varies the voices' size in the copies.
+    cutting: Literal["detector", "energy"] = "detector"
+    #: Corpora whose clips are also resynthesised with the melody of surprise, as the corpus CORPUS_intoned.
+    intoned: tuple[str, ...] = ()
     seed: Annotated[int, Meta(ge=0)] = 0
     experts: Annotated[tuple[ExpertRecipe, ...], Meta(min_length=1)] = (
         ExpertRecipe(kind="encoder"),
@@ -81,10 +116,12 @@ class Recipe(Settings, frozen=True):
         ExpertRecipe(kind="prosody_ubm"),
     )
     cabin: CabinRecipe = CabinRecipe()
-    #: Where one of these three is absent, that part is taken from the shipped bundle.
+    #: Where one of these is absent, that part is taken from the shipped bundle.
     text: Path | None = None
     detector: DetectorRecipe | None = None
-    finetune: FinetuneRecipe | None = None
+    sounds: SoundsRecipe | None = None
+    voiceprint: VoiceprintRecipe | None = None
+    trunk: TrunkRecipe | None = None
 
     def __post_init__(self) -> None:
         titles = [expert.title for expert in self.experts]
@@ -92,18 +129,19 @@ class Recipe(Settings, frozen=True):
             raise ValueError(f"the name '{clashes[0]}' is taken; give that expert another `name`")
         if len(set(self.classes)) != len(self.classes) or len(self.classes) == 1:
             raise ValueError("`classes` needs two or more different names")
-        if sum(expert.kind == "encoder" for expert in self.experts) > 1:
-            raise ValueError("a recipe can have one encoder only")
+        if len({expert.weights is None for expert in self.experts}) > 1:
+            raise ValueError("give `weights` for all experts or for none")
+        if self.detector and not self.sounds:
+            raise ValueError("[detector] learns from the recordings that [sounds] names, so add that table")
 
     @property
     def allowed_classes(self) -> tuple[str, ...]:
         targets = tuple(dict.fromkeys(filter(None, self.labels.values())))
         return self.classes or (EMOTIONS if set(targets) <= set(EMOTIONS) else targets)
 
-    def clips(self, data: Path) -> list[Clip]:
-        """What may be trained on: never `dev` or `test`."""
-        classes = self.allowed_classes
-        return load_clips(data, classes=classes, labels=self.labels, corpora=self.corpora, splits=("train", ""))
+    def clips(self, data: Path, splits: Sequence[str] = ("train", "")) -> list[Clip]:
+        """By default, what may be trained on: never `dev` or `test`."""
+        return load_clips(data, classes=self.allowed_classes, labels=self.labels, corpora=self.corpora, splits=splits)
 
     def classes_of(self, clips: Sequence[Clip]) -> tuple[str, ...]:
         present = {clip.emotion for clip in clips}

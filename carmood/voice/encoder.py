@@ -1,69 +1,70 @@
-"""The encoder expert: the first layers of Whisper's encoder, fine-tuned for emotion and run by onnxruntime."""
+"""The encoder expert: the mean of the frozen trunk's tokens and what small tuned branches make of them, in one vector.
 
-import os
-from types import ModuleType
+The heads over that vector are linear and lie outside the ONNX model, so that users can fit their own without torch.
+"""
 
 import numpy as np
 
 from carmood.bundle import Part
-from carmood.sound.utterance import Utterance
-from carmood.voice.expert import Expert, NoSpeech, Opinion, Vote
+from carmood.classifiers.onnx import open_model
+from carmood.voice.expert import Abstention, Expert, Opinion, Vote
+from carmood.voice.trunk import Tokens
 
-#: Bands below about 200 Hz hold mostly cabin noise, so they do not set the level.
-FIRST_LEVEL_BAND = 5
-#: Mean band power after scaling: that of speech at about -26 dBFS, as Whisper knows it.
-LEVEL = 0.02
-#: 50 dB under that. Lower down, a recording shows its room and codec, and not its speaker.
-FLOOR = 2e-7
-#: The log-odds of speech that the encoder learns as a prior, 93 to 7. Only what exceeds them is evidence.
-SPEECH_PRIOR = 2.6
-
-
-def log_mel(mel: np.ndarray) -> np.ndarray:
-    """(frames, bands) power -> Whisper's input scale, whatever the gain."""
-    level = mel[:, FIRST_LEVEL_BAND:].mean() + np.float32(1e-20)
-    return np.log10(mel * (LEVEL / level) + FLOOR) / 4 + 1
-
-
-def import_onnxruntime() -> ModuleType:
-    # Official builds send telemetry unless this is set when they load.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    return onnxruntime
-
-
-class LogMel:
-    def __call__(self, utterance: Utterance) -> np.ndarray:
-        return log_mel(utterance.mel)
+#: The prefixes of the heads' `weights` (width, seen classes) and `bias`: for the scores, and for the contrast.
+HEADS = ("", "contrast_")
+#: How far a class without examples comes behind the last of the others.
+UNSEEN_MARGIN = 12.0
 
 
 class EncoderExpert(Expert):
-    """The last layer is kept outside the ONNX model, so that users can fit their own without torch."""
+    """Its part's `seen` (classes,) marks the classes that it knows. With fewer than two it has nothing to say."""
 
-    extractor = LogMel
+    extractor = Tokens
 
     def __init__(self, part: Part) -> None:
-        onnxruntime = import_onnxruntime()
         self._part = part
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        # Memory plans are kept for each input length, and lengths keep changing.
-        options.enable_mem_pattern = False
-        model = part["onnx"].filename if isinstance(part["onnx"], np.memmap) else part["onnx"].tobytes()
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._model = open_model(part) if "onnx" in part else None
 
-    def embed(self, features: np.ndarray) -> tuple[np.ndarray, float]:
-        """The utterance as one vector, and the log-odds that it is speech at all."""
-        embedding, speech = self._session.run(None, {"log_mel": features})
-        return embedding, speech.item()
+    def embed(self, tokens: np.ndarray) -> np.ndarray:
+        """Two tokens or more -> (width,)."""
+        assert self._model
+        return self._model.run(None, {"tokens": tokens.astype(np.float32, copy=False)})[0]
 
     def score(self, features: np.ndarray) -> Opinion:
-        embedding, speech = self.embed(features)
-        return Vote(head_scores(self._part, embedding), embedding) if speech > SPEECH_PRIOR else NoSpeech()
+        part = self._part
+        if len(features) < 2 or self._model is None:
+            return Abstention()
+        embedding = self.embed(features)
+        plain, contrast = (embedding @ part[f"{head}weights"] + part[f"{head}bias"] for head in HEADS)
+        if "everyday" in part:
+            # Reading aloud and giving commands sound unlike an actor's neutral, and are neutral too.
+            plain[part["neutral"]] = np.logaddexp(plain[part["neutral"]], _line(part["everyday"], embedding))
+        arousal = min(max(_line(part["arousal"], embedding), 0.0), 1.0)
+        scores, contrast = self._for_all_classes(plain), self._for_all_classes(contrast)
+        return Vote(scores, embedding, contrast, arousal, float(strangeness(part, embedding)))
+
+    def _for_all_classes(self, scores: np.ndarray) -> np.ndarray:
+        result = np.full(len(self._part["seen"]), float(scores.min()) - UNSEEN_MARGIN)
+        result[self._part["seen"]] = scores
+        return result
 
 
-def head_scores(part: Part, embeddings: np.ndarray) -> np.ndarray:
-    """(..., width) -> (..., classes)."""
-    return (embeddings @ part["weights"] + part["bias"]).astype(np.float64)
+def _line(coefficients: np.ndarray, embedding: np.ndarray) -> float:
+    """The last coefficient is the bias."""
+    return float(embedding @ coefficients[:-1] + coefficients[-1])
+
+
+def strangeness(part: Part, embeddings: np.ndarray) -> np.ndarray:
+    """(..., width) -> (...): the mean square of the whitened distance to the nearest class."""
+    whitened = embeddings @ part["whitener"]
+    return ((whitened[..., None, :] - part["whitened_means"]) ** 2).mean(axis=-1).min(axis=-1)
+
+
+def corrected(part: Part, weights: np.ndarray, bias: np.ndarray) -> Part:
+    """The part with `embedding @ weights + bias`, for all the bundle's classes, added to each of its heads."""
+    seen = part.get("seen", slice(None))
+    changes = {"weights": weights[:, seen], "bias": bias[seen]}
+    names = [(head + name, change) for head in HEADS for name, change in changes.items() if head + name in part]
+    if "everyday" in part:
+        names.append(("everyday", np.vstack(list(changes.values()))[:, part["neutral"]]))
+    return part | {name: (part[name] + change).astype(np.float32) for name, change in names}

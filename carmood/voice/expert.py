@@ -16,6 +16,16 @@ class Vote:
     scores: np.ndarray
     #: The utterance as one vector, from an expert that has one.
     embedding: np.ndarray | None = None
+    #: Scores that are made to be compared with those of the speaker's calm talk. By default, `scores` serve.
+    contrast: np.ndarray | None = None
+    #: From 0 (flat) to 1 (agitated).
+    arousal: float | None = None
+    #: The distance to the nearest class, where training's utterances have about 1.
+    strangeness: float = 0.0
+
+    @property
+    def compared(self) -> np.ndarray:
+        return self.scores if self.contrast is None else self.contrast
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,8 @@ Votes = dict[str, Vote]
 class Expert:
     """Scores the features of an utterance. Raises ImportError on creation if it needs a library that is absent."""
 
-    #: The class of the extractor whose features it reads.
-    extractor: ClassVar[Callable[[], Extractor]]
+    #: The class of the extractor whose features it reads. `Tokens` stands for the bundle's trunk.
+    extractor: ClassVar[Callable[..., Extractor]]
 
     def __init__(self, part: Part) -> None:
         raise NotImplementedError

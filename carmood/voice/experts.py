@@ -2,6 +2,7 @@
 
 from pkgutil import resolve_name
 
+from carmood.bundle import FORMAT
 from carmood.errors import CarmoodError
 from carmood.voice.expert import Expert
 
@@ -20,9 +21,11 @@ KINDS = {
     "svm_mlp": "carmood.voice.static:SvmMlp",
     "svm_tree": "carmood.voice.static:SvmTree",
 }
+#: What a kind means in a bundle of format 1, where that differs.
+_FORMAT_1 = {"encoder": "carmood.voice.finetuned:FinetunedEncoder"}
 
 
-def expert_class(kind: str) -> type[Expert]:
+def expert_class(kind: str, bundle_format: int = FORMAT) -> type[Expert]:
     if kind not in KINDS:
         raise CarmoodError(f"there is no expert of kind '{kind}'; the kinds are {', '.join(KINDS)}")
-    return resolve_name(KINDS[kind])
+    return resolve_name((KINDS | _FORMAT_1 if bundle_format == 1 else KINDS)[kind])

@@ -7,9 +7,16 @@ import numpy as np
 from carmood.bundle import Part
 from carmood.classifiers.gmm import Mixtures
 from carmood.sound.cepstra import Cepstra
-from carmood.sound.syllables import Syllables
+from carmood.sound.syllables import FORMANTS, PITCH, Syllables
 from carmood.voice.classical import ClassicalExpert
 from carmood.voice.expert import Abstention, Opinion, Scorer
+
+
+def normalised_syllables(syllables: np.ndarray) -> np.ndarray:
+    """Pitch and formants against the utterance's own. What is left is the melody, in any speaker's range."""
+    syllables, levels = syllables.copy(), [PITCH, FORMANTS, FORMANTS + 1]
+    syllables[:, levels] -= np.median(syllables[:, levels], axis=0)
+    return syllables
 
 
 class _MixturePerClass(ClassicalExpert):
@@ -60,6 +67,7 @@ class ProsodyGmm(_MixturePerClass):
     _DOUBT = 3
 
     def _score_seen(self, features: np.ndarray) -> np.ndarray:
+        features = normalised_syllables(features) if self._part.get("normalised") else features
         return self._pool(self._mixtures.log_likelihoods(features[:, self._part["columns"]]))
 
 

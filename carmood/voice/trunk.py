@@ -1,12 +1,11 @@
 """The trunk: the first layers of Whisper's encoder, frozen, and run once for all the heads that read its tokens."""
 
-import os
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from carmood.bundle import Part
+from carmood.classifiers.onnx import open_model
 from carmood.sound.utterance import Utterance
 
 if TYPE_CHECKING:
@@ -27,26 +26,6 @@ def log_mel(mel: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarr
     """(frames, bands) power -> those `rows` on Whisper's input scale, whatever the gain."""
     level = mel[:, FIRST_LEVEL_BAND:].mean() + np.float32(1e-20)
     return np.log10(mel[rows] * (LEVEL / level) + FLOOR) / 4 + 1
-
-
-def import_onnxruntime() -> ModuleType:
-    # Official builds send telemetry unless this is set when they load.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    return onnxruntime
-
-
-def open_model(part: Part) -> "InferenceSession":
-    """The part's ONNX model, on one thread."""
-    onnxruntime = import_onnxruntime()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    # Memory plans are kept for each input length, and lengths keep changing.
-    options.enable_mem_pattern = False
-    model = part["onnx"].filename if isinstance(part["onnx"], np.memmap) else part["onnx"].tobytes()
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
 class Trunk:

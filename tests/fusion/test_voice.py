@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 from carmood.classifiers.mlp import log_softmax
 from carmood.errors import CarmoodError
 from carmood.evaluation.metrics import calibration_error, uar
-from carmood.fusion.voice import fuse_voice
-from carmood.training.fusion.logistic import fit_voice_fusion
+from carmood.fusion.voice import fuse_rows, fuse_voice
+from carmood.training.fusion.logistic import chosen_fusion, fit_voice_fusion
 
 
 def made_scores(seed, rows=3000, priors=(0.25,) * 4):
@@ -24,17 +24,11 @@ def made_scores(seed, rows=3000, priors=(0.25,) * 4):
     }, labels
 
 
-def fused(part, scores):
-    return np.array(
-        [fuse_voice(part, dict(zip(scores, row, strict=True))) for row in zip(*scores.values(), strict=True)]
-    )
-
-
 def test_fusion_beats_each_expert_and_is_calibrated_whoever_is_absent():
     part, (scores, labels) = fit_voice_fusion(*made_scores(0)), made_scores(1)
     recalls = {}
     for team in (team for size in (1, 2, 3) for team in combinations(scores, size)):
-        probabilities = np.exp(fused(part, {name: scores[name] for name in team}))
+        probabilities = np.exp(fuse_rows(part, {name: scores[name] for name in team}))
         assert calibration_error(labels, probabilities) < 0.04
         recalls[team] = uar(labels, probabilities.argmax(axis=1))
     assert recalls["a", "b", "c"] > max(recalls[name,] for name in scores) + 0.02
@@ -44,7 +38,7 @@ def test_two_classes_agree_with_scikit_learn_on_log_ratios():
     scores, labels = made_scores(0, priors=(0.8, 0.2))
     ratios = np.column_stack([each[:, 1] - each[:, 0] for each in scores.values()])
     theirs = LogisticRegression(C=1e6, class_weight="balanced", tol=1e-8, max_iter=1000).fit(ratios, labels)
-    found = np.exp(fused(fit_voice_fusion(scores, labels), scores))
+    found = np.exp(fuse_rows(fit_voice_fusion(scores, labels), scores))
     np.testing.assert_allclose(found, theirs.predict_proba(ratios), atol=0.02)
 
 
@@ -60,12 +54,12 @@ def test_none_nan_and_a_missing_name_all_mean_absent():
 def test_an_expert_that_never_scored_in_training_is_ignored():
     scores, labels = made_scores(0, 300)
     part = fit_voice_fusion(scores | {"c": scores["c"] * np.nan}, labels)
-    np.testing.assert_allclose(fused(part, scores), fused(part, {"a": scores["a"], "b": scores["b"]}))
+    np.testing.assert_allclose(fuse_rows(part, scores), fuse_rows(part, {"a": scores["a"], "b": scores["b"]}))
 
 
 def test_a_class_without_rows_is_all_but_impossible():
     scores, labels = made_scores(0, 300, priors=(0.5, 0, 0.5))
-    result = fused(fit_voice_fusion(scores, labels), scores)
+    result = fuse_rows(fit_voice_fusion(scores, labels), scores)
     np.testing.assert_allclose(result[:, 1], -12, atol=0.01)
     np.testing.assert_allclose(result, log_softmax(result), atol=1e-9)
 
@@ -75,7 +69,7 @@ def test_a_boost_multiplies_one_weight_against_the_others_and_keeps_calibration(
     plain, boosted = fit_voice_fusion(scores, labels), fit_voice_fusion(scores, labels, boost={"b": 3.0})
     change = boosted["weights"][0] / plain["weights"][0]
     assert change[1] / change[0] == pytest.approx(3)
-    assert calibration_error(labels, np.exp(fused(boosted, scores))) < 0.04
+    assert calibration_error(labels, np.exp(fuse_rows(boosted, scores))) < 0.04
 
 
 def test_rows_of_no_weight_do_not_count():
@@ -89,10 +83,16 @@ def test_rows_of_no_weight_do_not_count():
 def test_a_handful_of_separable_rows_gives_no_certainty():
     labels = np.array([0, 0, 1, 1])
     scores = {"a": np.eye(2)[labels]}
-    assert 0.6 < np.exp(fused(fit_voice_fusion(scores, labels), scores)).max() < 0.95
+    assert 0.6 < np.exp(fuse_rows(fit_voice_fusion(scores, labels), scores)).max() < 0.95
 
 
 @pytest.mark.parametrize("boost", [{"d": 2.0}, {"a": 0.0}, {"a": np.nan}])
-def test_a_wrong_boost_is_refused(boost):
+def test_a_wrong_boost_is_refuse_rows(boost):
     with pytest.raises(CarmoodError, match="cannot boost"):
         fit_voice_fusion(*made_scores(0, 30), boost=boost)
+
+
+def test_chosen_weights_are_kept_and_an_absent_expert_adds_nothing():
+    part, (a, b) = chosen_fusion({"a": 0.5, "b": 2.0}, np.ones(3, bool)), np.array([[0.0, 2, 4], [1, 0, 0]])
+    assert fuse_voice(part, {"a": a, "b": b}) == pytest.approx(log_softmax(0.5 * a + 2 * b))
+    assert fuse_voice(part, {"a": a}) == pytest.approx(log_softmax(0.5 * a))

@@ -6,7 +6,7 @@ from carmood.sound.cepstra import Cepstra
 from carmood.sound.statics import Statics
 from carmood.sound.syllables import Syllables
 from carmood.training.examples import Examples
-from carmood.training.papers.experts import fit_expert, score_examples
+from carmood.training.experts import fit_expert, score_examples
 from carmood.training.papers.static import lda_recall
 from carmood.voice.experts import KINDS, expert_class
 

@@ -10,11 +10,14 @@ from carmood.config import Config, WordsSettings
 from carmood.corpora import augment as cabin
 from carmood.corpora.clips import Clip, load_clips
 from carmood.drives.classify import classify
-from carmood.sound.cutter import Stepper
 from carmood.sources.files import read_audio
 from carmood.tomlfile import load_toml
-from carmood.training.folds import deal, row_weights
+from carmood.training.examples import Examples
+from carmood.training.experts import fit_expert, score_examples
+from carmood.training.extraction import row_weights
+from carmood.training.folds import deal
 from carmood.training.recipe import Recipe
+from carmood.voice.encoder import EncoderExpert
 from tests.needs import need
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -46,12 +49,15 @@ def folder(clips, tmp_path):
     return tmp_path / "clips"
 
 
-def train(folder, *options):
-    return main(["train", str(folder), "--out", f"{folder}.bundle", "--cache", f"{folder}.cache", *map(str, options)])
+def train(folder, recipe):
+    (path := folder.parent / "recipe.toml").write_text(recipe)
+    return main(
+        ["train", str(folder), "--out", f"{folder}.bundle", "--cache", f"{folder}.cache", "--recipe", str(path)]
+    )
 
 
 def test_a_folder_of_two_emotions_gives_a_bundle_that_tells_them_apart_in_new_speakers(folder, clips):
-    assert train(folder) == 0
+    assert train(folder, "") == 0
     with Analyser(Config(bundle=Path(f"{folder}.bundle"), words=WordsSettings(enabled=False))) as analyser:
         assert analyser.bundle.classes == ("anger", "sadness")
         results = [classify(analyser, [read_audio(clip.path)]).probabilities[clip.emotion] for clip in clips[24:]]
@@ -59,7 +65,7 @@ def test_a_folder_of_two_emotions_gives_a_bundle_that_tells_them_apart_in_new_sp
     assert np.mean(np.array(results) > 0.5) >= 0.75
 
     stamps = {path: path.stat().st_mtime_ns for path in Path(f"{folder}.cache").rglob("*.npz")}
-    assert train(folder) == 0
+    assert train(folder, "") == 0
     assert stamps == {path: path.stat().st_mtime_ns for path in Path(f"{folder}.cache").rglob("*.npz")}
     with Analyser(Config(bundle=Path(f"{folder}.bundle"), words=WordsSettings(enabled=False))) as analyser:
         assert analyser.bundle.identity == first
@@ -72,21 +78,24 @@ def test_a_folder_of_two_emotions_gives_a_bundle_that_tells_them_apart_in_new_sp
         ('[[experts]]\nkind = "gmm"', "no expert of kind 'gmm'"),
         ('[[experts]]\nkind = "cepstral_gmm"\nname = "voice"', "'voice' is taken"),
         ('[cabin]\nsteady = ["noise/*.wav"]', "no such file"),
+        ("[trunk]", "give it the option `steps`"),
+        ("[detector]", "[sounds]"),
         ('[labels]\nsad = ""', "two emotions at least"),
     ],
 )
 def test_a_bad_recipe_is_refused_before_any_work(folder, recipe, complaint, capsys):
-    (folder.parent / "recipe.toml").write_text(recipe)
-    assert train(folder, "--recipe", folder.parent / "recipe.toml") == 2
+    assert train(folder, recipe) == 2
     assert complaint in capsys.readouterr().err
     assert not list(folder.parent.rglob("*.npz"))
 
 
-def test_the_commercial_recipe_names_no_corpus_that_forbids_it():
-    recipe = load_toml(CONFIGS / "commercial_bundle.toml", Recipe)
-    assert set(recipe.corpora) == {"cremad", "emodb", "librispeech"}
-    assert recipe.detector and recipe.finetune and recipe.text, "it would borrow from the shipped bundle"
-    assert not {"emovo", "commands"} & set(load_toml(CONFIGS / "default_bundle.toml", Recipe).corpora)
+def test_the_default_recipe_fits_every_part_and_none_on_a_never_trained_corpus(bundle):
+    recipe = load_toml(CONFIGS / "default_bundle.toml", Recipe)
+    assert all((recipe.detector, recipe.trunk, recipe.sounds, recipe.voiceprint, recipe.text))
+    assert not {"ravdess", "nemo", "emovo", "commands"} & {*recipe.corpora, *recipe.voiceprint.corpora}
+    assert (recipe.notices, recipe.alerts) == (bundle.manifest.notices, bundle.manifest.alerts)
+    shipped = np.array([bundle.parts[name]["weights"][0] for name in ("voice", "anchored")]).T
+    assert shipped.tolist() == [list(expert.weights) for expert in recipe.experts]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -103,17 +112,28 @@ def test_folds_part_the_speakers_and_weights_balance_the_classes(seed):
         )
 
 
-@pytest.fixture
-def torch():
-    need(importlib.util.find_spec("torch"), "fine-tuning needs the `finetune` extra")
-    return importlib.import_module("torch")
+def test_new_branches_run_without_torch_as_they_did_in_it_and_learn_their_classes():
+    need(importlib.util.find_spec("torch"), "tuning needs the `finetune` extra")
+    import torch
 
+    from carmood.training.encoder.branch import paired
+    from carmood.training.encoder.tuning import Batches, tune_branch
 
-def test_a_fitted_detector_runs_in_numba_and_finds_the_speech(torch, clips):
-    from carmood.training.sounds.detector import fit_detector
+    rng = np.random.default_rng(0)
+    labels, drives = np.tile([0, 1, 2], 40), np.repeat(np.arange(10), 12)
+    # The classes differ only in how the tokens vary over time, which their mean cannot show.
+    tokens = [rng.normal(0, 1 + 3 * (np.arange(32) % 3 == label), (rng.integers(12, 60), 32)) for label in labels]
+    tokens = [(each - each.mean(axis=0) + rng.normal(size=32)).astype(np.float32) for each in tokens]
+    examples = Examples(tokens, labels, drives, ("anger", "neutral", "joy"), drives % 2, drives, np.ones(120))
+    part = fit_expert("encoder", known := examples.select(drives < 7), steps=80, branches=[(32, 2)])
+    unheard = examples.select(drives >= 7)
+    assert (score_examples("encoder", part, unheard).argmax(axis=1) == unheard.labels).mean() > 0.85
 
-    sounds = [read_audio(clip.path) for clip in clips]
-    part = fit_detector(sounds[:24], cabin.Cabin(), hours=0.2, epochs=25, seed=0)
-    found = np.concatenate([[step.speech for step in Stepper(part)(sound)] for sound in sounds[24:]])
-    truth = np.concatenate([cabin.speech_frames(sound)[1::2] for sound in sounds[24:]])
-    assert found[truth].mean() > found[~truth].mean() + 0.3
+    batches = Batches(known)
+    branch = tune_branch(batches, 3, (32, 2), 80, 0).eval()
+    both = [(paired(torch.from_numpy(each)) - batches.centre) / batches.spread for each in tokens[:2]]
+    lengths = torch.tensor([len(each) for each in both])
+    owners, ends = torch.repeat_interleave(lengths), lengths.cumsum(0)
+    members = (owners == torch.arange(2)[:, None]).float()
+    packed = branch(torch.cat(both), members, (ends - lengths)[owners], (ends - 1)[owners]).detach()
+    np.testing.assert_allclose([EncoderExpert(part).embed(each)[32:] for each in tokens[:2]], packed, atol=1e-4)

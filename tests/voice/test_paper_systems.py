@@ -18,8 +18,8 @@ from carmood.sound import RATE
 from carmood.sound.cutter import cut
 from carmood.tomlfile import load_toml
 from carmood.training.build import build
-from carmood.training.features import extract
-from carmood.training.papers.experts import check_options, score_examples
+from carmood.training.experts import check_options, score_examples
+from carmood.training.extraction import extract, features_of
 from carmood.training.recipe import Recipe
 from carmood.voice.experts import KINDS, expert_class
 
@@ -54,9 +54,8 @@ def test_every_system_streams_with_the_scores_that_it_had_in_training(trained):
 
     for name, kind in built.manifest.experts.items():
         extractor = expert_class(kind).extractor
-        examples = extract(clips, built.parts["detector"], [extractor], folder / "cache").examples(
-            extractor, built.classes
-        )
+        heard = extract(clips, features_of([extractor]), folder / "cache", detector=built.parts["detector"])
+        examples = heard.examples(extractor, built.classes)
         expected = np.exp(log_softmax(score_examples(kind, built.parts[name], examples)))
         streamed = [[each.experts.get(name, {}).get(emotion, np.nan) for emotion in built.classes] for each in finals]
         np.testing.assert_allclose(streamed, expected, atol=2e-4, err_msg=name)

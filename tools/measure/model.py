@@ -1,260 +1,227 @@
-"""Measure a bundle against the model card's targets, through the shipped stages. Choose on dev; run test once."""
+"""Measure a bundle's figures for clips, through the shipped stages. Choose on `dev`; run `test` once."""
 
 import argparse
-import json
 import logging
+import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import cached_property, partial
+import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from carmood.analyser import Analyser
 from carmood.config import Config, DriverSettings, WordsSettings
-from carmood.corpora.clips import Clip
-from carmood.corpora.noise import rms
-from carmood.driver.baseline import Baseline
+from carmood.corpora.clips import Clip, load_clips
+from carmood.corpora.labels import Label
+from carmood.emotions import NEUTRAL
 from carmood.errors import CarmoodError
 from carmood.evaluation.conditions import UNCHANGED, Condition
-from carmood.evaluation.drives import Run, run_script, score_alerts, talk_hours
-from carmood.evaluation.evaluator import Evaluator
-from carmood.evaluation.rejudge import rejudge
-from carmood.evaluation.scores import ClipResult, Scores, agreement, score
-from carmood.evaluation.scripts import LEVEL, TURN, Script, talks, turns
-from carmood.evaluation.tables import percent, table
-from carmood.messages import Alert, Estimate
-from carmood.sound import RATE
+from carmood.evaluation.drives import Run
+from carmood.evaluation.evaluator import CLIPS_PER_WORKER, Evaluator
+from carmood.evaluation.observed import Observed, judge_observed, observe
+from carmood.evaluation.scores import ClipResult, Scores, agreement, clip_result, score
+from carmood.evaluation.scripts import Script, perform, talks
+from carmood.evaluation.tables import percent
+from carmood.messages import Estimate
+from carmood.observations import Speech
 from carmood.sources.files import read_audio
-from tools.papers.protocols import ALERT_KINDS, EVERYDAY, OPENING, Corpora, score_after_opening, turn_caught
 
-#: The CREMA-D clips, drawn at random, on which labels are compared across gains and rates.
-COMPARED_CLIPS = 400
-CHANGES = {
-    Condition(gain_db=-18): 0.95,
-    Condition(gain_db=12): 0.95,
-    Condition(rate=44100): 0.95,
-    Condition(silence_s=0.737): 0.95,
-    Condition(rate=8000): 0.80,
-}
-ALL_KINDS = DriverSettings(alerts=ALERT_KINDS)
+NEVER_TRAINED = ("ravdess", "nemo", "emovo")
+TRAINED = ("cremad", "emodb", "bangla", "indo")
+EVERYDAY = ("librispeech", "ocean", "commands")
+#: The neutral clips with which a drive opens.
+OPENING = 5
+#: The CREMA-D clips, drawn at random, on which labels are compared across these changes.
+COMPARED_CLIPS = 200
+CHANGES = Condition(gain_db=-18), Condition(rate=44100), Condition(silence_s=0.737), Condition(rate=8000)
 
-
-class Line(NamedTuple):
-    measure: str
-    result: str
-    target: str = ""
-    met: bool | None = None
-    #: The figures behind it, for the JSON.
-    detail: Any = None
+Lines = Iterator[tuple[str, str]]
 
 
-def at_least(measure: str, share: float, target: float) -> Line:
-    return Line(measure, percent(share), f"at least {100 * target:g} %", share >= target, share)
+def _hear_clip(condition: Condition, analyser: Analyser, clip: Clip) -> Observed:
+    analyser.restart()
+    samples = condition.apply(read_audio(clip.path), zlib.crc32(os.fsencode(clip.path.name)))
+    return observe(analyser.monitor, [samples])
 
 
-def at_most(measure: str, share: float, target: float) -> Line:
-    return Line(measure, percent(share), f"at most {100 * target:g} %", share <= target, share)
+def _hear_drive(analyser: Analyser, script: Script) -> tuple[list[Label], Observed]:
+    analyser.restart()
+    labels: list[Label] = []
+    return labels, observe(analyser.monitor, perform(script, UNCHANGED, labels))
 
 
-def uar_line(measure: str, scores: Scores, target: float | None = None) -> Line:
-    line = at_least(measure, scores.uar, target) if target else Line(measure, "")
-    return line._replace(result=percent(scores.uar, scores.uar_interval), detail=scores)
+def _only(experts: Collection[str], observed: Observed) -> Observed:
+    return [
+        (t, replace(each, votes={name: vote for name, vote in each.votes.items() if name in experts}))
+        if isinstance(each, Speech)
+        else (t, each)
+        for t, each in observed
+    ]
 
 
-def listed(shares: dict[str, float]) -> str:
-    return ", ".join(f"{name} {100 * share:.1f}" for name, share in shares.items())
+def _uar(scores: Sequence[Scores]) -> str:
+    """The corpora's mean. Their speakers are independent, so the intervals' half-widths add in squares."""
+    mean = float(np.mean([each.uar for each in scores]))
+    if not all(intervals := [each.uar_interval for each in scores]):
+        return percent(mean)
+    half = float(np.linalg.norm(np.diff(np.array(intervals)) / 2)) / len(scores)
+    return percent(mean, (mean - half, mean + half))
 
 
 class Measures:
-    """Each `row_` method gives lines of the table. What two rows share is worked out once."""
+    """Each `row_` method gives lines of the table. A sound is heard once, and judged as often as the rows need."""
 
-    def __init__(self, arguments: argparse.Namespace, stack: ExitStack) -> None:
-        self._arguments, self._stack = arguments, stack
-        self.voice = self._bench(WordsSettings(enabled=False))
-        self.bundle = self.voice.analyser.bundle
-        self.data = Corpora(arguments.data, arguments.split, self.bundle.classes)
-        self.cremad = self.data.clips("cremad")
-        self._heard: dict[tuple[Clip, Condition], ClipResult] = {}
+    def __init__(self, evaluator: Evaluator, data: Path, split: str) -> None:
+        self._evaluator, self._data, self._split = evaluator, data, split
+        self.bundle = evaluator.analyser.bundle
+        self._experts = list(self.bundle.manifest.experts)
+        self._heard: dict[tuple[str, Condition], list[Observed]] = {}
+        self._driven: dict[str, list[tuple[Script, tuple[list[Label], Observed]]]] = {}
 
-    def _bench(self, words: WordsSettings, without: Sequence[str] = ()) -> Evaluator:
-        config = Config(bundle=self._arguments.bundle, words=words)
-        return self._stack.enter_context(Evaluator(config, without=without, jobs=self._arguments.jobs))
+    def clips(self, corpus: str, labels: dict[str, str] = {}) -> list[Clip]:  # noqa: B006
+        splits = ("train", "dev") if self._split == "dev" and corpus in NEVER_TRAINED else (self._split,)
+        manifest, labels = self._data / "speech" / "manifest.csv", {"disappointment": ""} | labels
+        return load_clips(manifest, classes=self.bundle.classes, labels=labels, corpora=[corpus], splits=splits)
 
-    @cached_property
-    def words(self) -> Evaluator:
-        evaluator = self._bench(WordsSettings(vosk_model=self._arguments.vosk_model))
-        if evaluator.analyser.recogniser is None:
-            raise CarmoodError("the rows with words need --vosk-model")
-        return evaluator
+    def hear(self, clips: Sequence[Clip], condition: Condition) -> list[Observed]:
+        return self._evaluator.map(partial(_hear_clip, condition), clips, "clips", chunk=CLIPS_PER_WORKER)
 
-    def heard(self, clips: Sequence[Clip], *conditions: Condition) -> list[list[ClipResult]]:
-        if new := [each for each in conditions if any((clip, each) not in self._heard for clip in clips)]:
-            for condition, results in self.voice.clips(clips, new).items():
-                self._heard |= {(clip, condition): result for clip, result in zip(clips, results, strict=True)}
-        return [[self._heard[clip, condition] for clip in clips] for condition in conditions]
+    def judge(self, observed: Observed, experts: Collection[str] = ()) -> list[Estimate]:
+        heard = _only(experts or self._experts, observed)
+        return judge_observed(self.bundle, DriverSettings(baseline=False), heard).estimates
 
-    def scores(self, clips: Sequence[Clip], *conditions: Condition) -> list[Scores]:
-        return [score(clips, heard, self.bundle.classes) for heard in self.heard(clips, *conditions or [UNCHANGED])]
+    def estimates(
+        self, corpus: str, condition: Condition = UNCHANGED, experts: Collection[str] = ()
+    ) -> list[list[Estimate]]:
+        if (corpus, condition) not in self._heard:
+            self._heard[corpus, condition] = self.hear(self.clips(corpus), condition)
+        return [self.judge(each, experts) for each in self._heard[corpus, condition]]
 
-    def drive(self, evaluator: Evaluator, scripts: Sequence[Script], cabin: Condition) -> list[Run]:
-        return evaluator.map(partial(run_script, cabin), scripts, "drives")
+    def results(self, estimates: Sequence[Sequence[Estimate]]) -> list[ClipResult]:
+        return [clip_result(self.bundle.classes, each) for each in estimates]
 
-    def again(self, runs: Sequence[Run], settings: DriverSettings) -> list[Run]:
-        """The same drives under other settings."""
-        baselines = [Baseline(self.bundle) if settings.baseline else None for _ in runs]
-        pairs = zip(runs, baselines, strict=True)
-        return [Run(run.labels, rejudge(self.bundle, run.outcome.estimates, settings, each)) for run, each in pairs]
+    def scores(self, corpus: str, condition: Condition = UNCHANGED, experts: Collection[str] = ()) -> Scores:
+        return score(self.clips(corpus), self.results(self.estimates(corpus, condition, experts)), self.bundle.classes)
 
-    def row_cremad(self) -> Iterator[Line]:
-        [scores] = self.scores(self.cremad)
-        yield uar_line("CREMA-D UAR", scores, 0.74)
-        yield Line("CREMA-D recall", listed(scores.recall))
-        yield Line("CREMA-D UAR by sex", listed(scores.uar_by_sex))
-        yield Line("CREMA-D UAR of each expert", listed(scores.uar_by_expert))
-        yield at_most("CREMA-D unsure or no speech", scores.unsure, 0.25)
-        yield Line("CREMA-D right when sure", percent(scores.right_when_sure))
-        if (error := scores.calibration_error) is not None:
-            yield Line("CREMA-D expected calibration error", f"{error:.3f}", "at most 0.05", error <= 0.05, error)
-
-    def row_noise(self) -> Iterator[Line]:
-        at_10, at_0 = self.scores(self.cremad, self.data.car(10), self.data.car(0))
-        yield uar_line("CREMA-D UAR in car noise at 10 dB", at_10, 0.72)
-        yield uar_line("CREMA-D UAR in car noise at 0 dB", at_0, 0.68)
-        yield Line("CREMA-D unsure or no speech at 10 dB; at 0 dB", f"{percent(at_10.unsure)}; {percent(at_0.unsure)}")
-
-    def row_corpora(self) -> Iterator[Line]:
-        for name, corpus, target in ("RAVDESS", "ravdess", 0.85), ("EmoDB", "emodb", 0.92), ("EMOVO", "emovo", 0.48):
-            [scores] = self.scores(self.data.clips(corpus))
-            yield uar_line(f"{name} UAR", scores, target)
-            yield Line(f"{name} UAR by sex", listed(scores.uar_by_sex))
-
-    def row_baseline(self) -> Iterator[Line]:
-        scripts = talks(self.data.clips("emovo"), opening=OPENING)
-        runs = self.drive(self.voice, scripts, UNCHANGED)
-        plain = self.again(runs, DriverSettings(baseline=False))
-        measure = f"EMOVO UAR with the baseline, in drives that open with {OPENING} neutral clips"
-        yield uar_line(measure, score_after_opening(scripts, runs, self.bundle.classes), 0.55)
-        yield uar_line("the same drives without the baseline", score_after_opening(scripts, plain, self.bundle.classes))
-
-    def row_talk(self) -> Iterator[Line]:
-        [scores] = self.scores(self.data.clips(*EVERYDAY))
-        yield at_most("everyday talk given an emotion other than neutral", scores.neutral_given_emotion or 0.0, 0.10)
-        yield Line("everyday talk whose likeliest class is not neutral", percent(1 - scores.uar), detail=scores)
-        yield at_most("everyday talk unsure or no speech", scores.unsure, 0.25)
-
-    def row_false_alerts(self, *, words: bool = False) -> Iterator[Line]:
-        runs = self.drive(self.words if words else self.voice, talks(self.data.clips(*EVERYDAY)), self.data.car(10))
-        count, hours = sum(len(run.outcome.episodes()) for run in runs), talk_hours(runs)
-        measure = f"false alerts on everyday talk in car noise at 10 dB, {'with words' if words else 'voice alone'}"
-        yield Line(measure, f"{count} in {hours:.2f} h", "none", count == 0, {"count": count, "hours": hours})
-        runs = self.again(runs, ALL_KINDS)
-        counts = {kind: score_alerts(runs, kind).false_alerts for kind in ALERT_KINDS}
-        yield Line("the same with all kinds on", ", ".join(f"{kind} {n}" for kind, n in counts.items()), detail=counts)
-
-    def row_turns(self) -> Iterator[Line]:
-        emotions = (*ALERT_KINDS, "joy")
-        runs = {each: self.drive(self.voice, turns(self.cremad, each), self.data.car(10)) for each in emotions}
-        caught, total = sum(turn_caught(run, "anger") for run in runs["anger"]), len(runs["anger"])
-        early = sum(
-            any(each.start < run.labels[TURN[0]].start for each in run.outcome.episodes()) for run in runs["anger"]
-        )
-        measure = "speakers who turn angry, alerted within 10 s and not before"
-        yield Line(measure, f"{caught} of {total}", "17 of 19", caught * 19 >= 17 * total, [caught, total])
-        yield Line("those speakers with an alert of any kind before the turn", str(early), "none", early == 0, early)
-        runs = {emotion: self.again(each, ALL_KINDS) for emotion, each in runs.items()}
-        for kind in ALERT_KINDS:
-            own = score_alerts(runs[kind], kind)
-            others = {each: score_alerts(runs[each], kind).false_alerts for each in emotions if each != kind}
-            result = f"{own.in_time} of {own.spells} within 10 s, {own.alerted} at all, {own.false_alerts} before; "
-            result += f"in {total} turns each to " + ", ".join(f"{each}: {count}" for each, count in others.items())
-            yield Line(f"{kind} alerts, with all kinds on", result, detail={"own": own, "other_turns": others})
-
-    def row_no_speech(self) -> Iterator[Line]:
-        for name, files in {"silence": (None,), **self.data.sounds()}.items():
-            seconds, estimates, alerts = np.sum(self.voice.map(_listen_to, files, name), axis=0).tolist()
-            result = f"{estimates:.0f}; {alerts:.0f} in {seconds:.0f} s"
-            detail = {"estimates": estimates, "alerts": alerts, "seconds": seconds}
-            yield Line(f"estimates; alerts from {name} alone", result, "none", estimates == 0, detail)
-
-    def row_unchanged(self) -> Iterator[Line]:
-        clips = [
-            self.cremad[index] for index in np.random.default_rng(0).permutation(len(self.cremad))[:COMPARED_CLIPS]
+    def _scripts(self, corpus: str) -> list[Script]:
+        clips = self.clips(corpus)
+        if scripts := talks(clips, opening=OPENING):
+            return scripts
+        # RAVDESS has four neutral clips a speaker, so its drives open with `calm` ones, which are never scored.
+        calm = [clip for clip in self.clips(corpus, {"calm": NEUTRAL}) if clip not in set(clips)]
+        return [
+            Script(each.name, (*[clip for clip in calm if clip.speaker == each.name][:OPENING], *each.clips), OPENING)
+            for each in talks(clips)
         ]
-        unchanged, *changed = self.heard(clips, UNCHANGED, *CHANGES)
-        for (condition, target), heard in zip(CHANGES.items(), changed, strict=True):
-            yield at_least(
-                f"same label, of {len(clips)} CREMA-D clips: {condition}", agreement(unchanged, heard), target
-            )
 
-    def row_no_parselmouth(self) -> Iterator[Line]:
-        heard = self._bench(WordsSettings(enabled=False), self._arguments.without).clips(self.cremad, [UNCHANGED])
-        scores = score(self.cremad, heard[UNCHANGED], self.bundle.classes)
-        yield uar_line(f"CREMA-D UAR without {', '.join(self._arguments.without)}", scores)
+    def in_drives(self, corpus: str, experts: Collection[str] = (), *, baseline: bool = True) -> Scores:
+        """After the opening. The monitor is told no label, and goes on learning."""
+        if corpus not in self._driven:
+            scripts = self._scripts(corpus)
+            self._driven[corpus] = list(zip(scripts, self._evaluator.map(_hear_drive, scripts, "drives"), strict=True))
+        clips: list[Clip] = []
+        found = []
+        for script, (labels, observed) in self._driven[corpus]:
+            heard = _only(experts or self._experts, observed)
+            run = Run(labels, judge_observed(self.bundle, DriverSettings(baseline=baseline), heard))
+            clips += script.clips[script.opening :]
+            found += run.estimates_by_label()[script.opening :]
+        return score(clips, self.results(found), self.bundle.classes)
 
-    def row_words(self) -> Iterator[Line]:
-        fused = score(self.cremad, self.words.clips(self.cremad, [UNCHANGED])[UNCHANGED], self.bundle.classes)
-        [voice] = self.scores(self.cremad)
-        result = f"{percent(fused.uar)}; {percent(voice.uar)}"
-        measure = "CREMA-D UAR with Vosk's words; voice alone"
-        yield Line(measure, result, "at most 1 point lost", fused.uar >= voice.uar - 0.01, fused)
+    def row_never_trained(self) -> Lines:
+        all_scores = [self.scores(corpus) for corpus in NEVER_TRAINED]
+        for corpus, scores in zip(NEVER_TRAINED, all_scores, strict=True):
+            pairs = list(zip(self.clips(corpus), self.estimates(corpus), strict=True))
+            angry = self.results([estimates for clip, estimates in pairs if clip.emotion == "anger"])
+            missed = float(np.mean([each.emotion == NEUTRAL for each in angry]))
+            arousal = {
+                name: [each.arousal or 0 for clip, found in pairs if clip.emotion == name for each in found]
+                for name in scores.recall
+            }
+            yield from self._details(corpus, scores)
+            yield f"{corpus}: anger surely called neutral", percent(missed)
+            yield f"{corpus}: mean arousal", ", ".join(f"{name} {np.mean(each):.2f}" for name, each in arousal.items())
+        yield "never-trained: mean UAR", _uar(all_scores)
+        yield "never-trained: calibration error", f"{np.mean([each.calibration_error or 0 for each in all_scores]):.3f}"
 
-    def row_false_alerts_words(self) -> Iterator[Line]:
-        return self.row_false_alerts(words=True)
+    def _details(self, corpus: str, scores: Scores) -> Lines:
+        yield f"{corpus}: UAR", _uar([scores])
+        yield f"{corpus}: calibration error", f"{scores.calibration_error:.3f}"
+        yield f"{corpus}: unsure or no speech", percent(scores.unsure)
+        yield f"{corpus}: right when sure", percent(scores.right_when_sure)
+        for name, shares in ("recall", scores.recall), ("UAR by sex", scores.uar_by_sex):
+            yield f"{corpus}: {name}", ", ".join(f"{key} {100 * share:.1f}" for key, share in shares.items())
+
+    def row_baseline(self) -> Lines:
+        for name, baseline in ("with the baseline", True), ("in the same drives without it", False):
+            all_scores = [self.in_drives(corpus, baseline=baseline) for corpus in NEVER_TRAINED]
+            for corpus, scores in zip(NEVER_TRAINED, all_scores, strict=True):
+                yield f"{corpus}: UAR {name}", _uar([scores])
+                yield f"{corpus}: calibration error {name}", f"{scores.calibration_error:.3f}"
+            yield f"never-trained: mean UAR {name}", _uar(all_scores)
+
+    def row_experts(self) -> Lines:
+        first, *others = self._experts
+        for team in dict.fromkeys([*((name,) for name in self._experts), *((first, name) for name in others)]):
+            name = " + ".join(team)
+            yield f"{name}: never-trained UAR", _uar([self.scores(corpus, experts=team) for corpus in NEVER_TRAINED])
+            yield f"{name}: with the baseline", _uar([self.in_drives(corpus, team) for corpus in NEVER_TRAINED])
+
+    def row_trained(self) -> Lines:
+        for corpus in TRAINED:
+            yield from self._details(corpus, self.scores(corpus))
+
+    def row_noise(self) -> Lines:
+        cabins = self._data / "noise" / "cabin"
+        cars = tuple(sorted(cabins.glob("*car*.opus" if self._split == "test" else "electric_car_a.opus")))
+        yield "cremad: UAR in car noise at 0 dB", _uar([self.scores("cremad", Condition(noise=cars, snr_db=0))])
+
+    def row_everyday(self) -> Lines:
+        clips = [clip for corpus in EVERYDAY for clip in self.clips(corpus)]
+        results = self.results([each for corpus in EVERYDAY for each in self.estimates(corpus)])
+        groups = {corpus: self.scores(corpus) for corpus in EVERYDAY}
+        for name, scores in (groups | {"all everyday talk": score(clips, results, self.bundle.classes)}).items():
+            yield f"{name}: unsure or no speech", percent(scores.unsure)
+            yield f"{name}: given an emotion other than neutral", percent(scores.neutral_given_emotion)
+
+    def row_unchanged(self) -> Lines:
+        everyone = self.clips("cremad")
+        clips = [everyone[index] for index in np.random.default_rng(0).permutation(len(everyone))[:COMPARED_CLIPS]]
+        unchanged, *changed = (
+            self.results([self.judge(each) for each in self.hear(clips, change)]) for change in (UNCHANGED, *CHANGES)
+        )
+        for change, results in zip(CHANGES, changed, strict=True):
+            yield f"same label, of {len(clips)} CREMA-D clips: {change}", percent(agreement(unchanged, results))
 
 
-def _listen_to(analyser: Analyser, file: Path | None) -> tuple[float, int, int]:
-    """A sound at the level of speech: its seconds, its utterances with an early or final estimate, and its alerts."""
-    samples = read_audio(file) if file else np.zeros(60 * RATE, np.float32)
-    analyser.restart()
-    analyser.monitor.early_estimates = True
-    messages = list(analyser.analyse([samples * (LEVEL / rms(samples))]))
-    analyser.monitor.early_estimates = False
-    utterances = {each.utterance for each in messages if isinstance(each, Estimate)}
-    return len(samples) / RATE, len(utterances), len({each.id for each in messages if isinstance(each, Alert)})
-
-
-ROWS: dict[str, Callable[[Measures], Iterator[Line]]] = {
+ROWS: dict[str, Callable[[Measures], Lines]] = {
     name.removeprefix("row_").replace("_", "-"): row for name, row in vars(Measures).items() if name.startswith("row_")
 }
 
 
-def measure(arguments: argparse.Namespace) -> None:
-    """Lines are printed and stored as they come, so an interrupted run keeps what it has."""
-    lines: list[Line] = []
-    with ExitStack() as stack:
-        measures = Measures(arguments, stack)
-        print(
-            f"Bundle {measures.bundle.identity}, split {arguments.split}; brackets are 95 % intervals over speakers\n"
-        )
-        print(table(("measure", "result", "target", "met"), []))
-        for name in arguments.only:
-            for line in ROWS[name](measures):
-                lines.append(line)
-                met = {True: "yes", False: "**no**", None: ""}[line.met]
-                print(f"| {line.measure} | {line.result} | {line.target} | {met} |", flush=True)
-            if arguments.json:
-                rows = msgspec.to_builtins([line._asdict() for line in lines])
-                record = {"bundle": measures.bundle.identity, "split": arguments.split, "rows": rows}
-                arguments.json.write_text(json.dumps(record, indent=1) + "\n")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--split", choices=["dev", "test"], required=True)
+    splits = "for the never-trained corpora, `dev` includes their `train` speakers"
+    parser.add_argument("--split", choices=["dev", "test"], required=True, help=splits)
     parser.add_argument("--bundle", type=Path, help="default: the shipped one")
     parser.add_argument("--data", type=Path, default=Path("data"), help="the corpora folder (default: %(default)s)")
     parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument("--vosk-model", type=Path, help="for the rows with words (default: the fetched one)")
-    parser.add_argument("--without", nargs="+", default=["prosody_ubm"], help="the experts that need Parselmouth")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write all figures here")
     parser.add_argument("--jobs", type=int, help="processes (default: one for each core)")
+    arguments = parser.parse_args()
     logging.basicConfig(level=logging.ERROR)
     try:
-        measure(parser.parse_args())
+        with Evaluator(
+            Config(bundle=arguments.bundle, words=WordsSettings(enabled=False)), jobs=arguments.jobs
+        ) as ears:
+            measures = Measures(ears, arguments.data, arguments.split)
+            print(f"Bundle {measures.bundle.identity}, split {arguments.split}; 95 % intervals over speakers\n")
+            print("| measure | result |\n|---|---|")
+            for name in arguments.only:
+                for measure, result in ROWS[name](measures):
+                    print(f"| {measure} | {result} |", flush=True)
     except (CarmoodError, OSError) as error:
         sys.exit(str(error))
 

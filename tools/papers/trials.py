@@ -16,16 +16,16 @@ from carmood.corpora.clips import Clip
 from carmood.emotions import EMOTIONS
 from carmood.evaluation.metrics import NO_SPEECH, weighted_recall
 from carmood.fusion.pooling import pool_logs
-from carmood.fusion.voice import fuse_voice
+from carmood.fusion.voice import fuse_rows
 from carmood.fusion.words import fuse
 from carmood.plumbing.progress import track
 from carmood.sound.statics import NAMES, Statics
 from carmood.tomlfile import load_toml
-from carmood.training.features import Extracted, extract
-from carmood.training.folds import HeldOut, fit_experts, row_weights
+from carmood.training.experts import fit_expert, score_examples
+from carmood.training.extraction import Extracted, Kind, extract, features_of, row_weights
+from carmood.training.folds import HeldOut, fit_experts
 from carmood.training.fusion.logistic import fit_voice_fusion
 from carmood.training.fusion.pairs import construct_pairs, fit_fusion
-from carmood.training.papers.experts import fit_expert, score_examples
 from carmood.training.papers.static import lda_recall
 from carmood.training.recipe import Recipe
 from carmood.voice.experts import expert_class
@@ -61,11 +61,6 @@ def decide(clips: Sequence[Clip], heard: Extracted, scores: np.ndarray) -> np.nd
     return np.array([found.get(clip, NO_SPEECH) for clip in clips])
 
 
-def fused(part: Part, scores: dict[str, np.ndarray]) -> np.ndarray:
-    rows = zip(*scores.values(), strict=True)
-    return np.array([fuse_voice(part, dict(zip(scores, row, strict=True))) for row in rows])
-
-
 @dataclass(frozen=True)
 class Trial:
     """Experts fitted on some speakers, and their scores for the utterances of others."""
@@ -83,7 +78,7 @@ class Trial:
 
     def decisions(self, teams: dict[str, Team]) -> Decisions:
         """Of each expert alone, and of each team fused."""
-        scores = self.scores | {name: fused(self.fusion(members), self.scores) for name, members in teams.items()}
+        scores = self.scores | {name: fuse_rows(self.fusion(members), self.scores) for name, members in teams.items()}
         return {name: decide(self.clips, self.heard, rows) for name, rows in scores.items()}
 
 
@@ -94,11 +89,13 @@ class Laboratory:
     bundle: Bundle
     cache: Path
 
+    def _heard(self, clips: Sequence[Clip], kinds: Sequence[Kind]) -> Extracted:
+        return extract(clips, features_of(kinds), self.cache, detector=self.bundle.parts["detector"])
+
     def trial(self, plan: Recipe, classes: tuple[str, ...], train: Sequence[Clip], test: Sequence[Clip]) -> Trial:
-        detector = self.bundle.parts["detector"]
-        parts, held_out = fit_experts(plan, train, classes, detector, self.cache)
+        parts, held_out = fit_experts(plan, train, classes, self.bundle.parts, self.cache)
         extractors = [expert_class(expert.kind).extractor for expert in plan.experts]
-        heard = extract(test, detector, extractors, self.cache)
+        heard = self._heard(test, extractors)
         scores = {
             expert.title: score_examples(expert.kind, parts[expert.title], heard.examples(extractor, classes))
             for expert, extractor in zip(plan.experts, extractors, strict=True)
@@ -119,7 +116,7 @@ class Laboratory:
 
     def speaker_dependent(self, plan: Recipe, classes: tuple[str, ...], clips: Sequence[Clip]) -> Decisions:
         """Schuller's section 4.5: fitted on two thirds of one speaker's clips and tested on the rest, three times."""
-        heard = extract(clips, self.bundle.parts["detector"], [Statics], self.cache)
+        heard = self._heard(clips, [Statics])
         examples = heard.examples(Statics, classes)
         shuffled = [clips[index] for index in np.random.default_rng(plan.seed).permutation(len(clips))]
         dealt = sorted(shuffled, key=lambda clip: (clip.speaker, clip.emotion))
@@ -138,7 +135,7 @@ class Laboratory:
 
     def ranking(self, classes: tuple[str, ...], clips: Sequence[Clip]) -> dict[str, float]:
         """The LDA recall of each static feature alone, and of all those of pitch and of energy."""
-        examples = extract(clips, self.bundle.parts["detector"], [Statics], self.cache).examples(Statics, classes)
+        examples = self._heard(clips, [Statics]).examples(Statics, classes)
         examples = examples.select(np.array([len(rows) > 0 for rows in examples.features]))
         groups = {name: [column] for column, name in enumerate(NAMES)}
         groups |= {kind: [i for i, name in enumerate(NAMES) if name.startswith(kind)] for kind in ("pitch", "energy")}
@@ -153,9 +150,9 @@ class Laboratory:
             "class_of": dict(zip(classes, classes, strict=True)),
             "mix": mix,
         }
-        known = fused(part, trial.held_out.scores), labels_of(trial.held_out.clips, classes)
+        known = fuse_rows(part, trial.held_out.scores), labels_of(trial.held_out.clips, classes)
         mlp = fit_fusion(*known, classes, half=0, **shared)
-        pairs = construct_pairs(fused(part, trial.scores), trial.heard.labels(classes), classes, half=1, **shared)
+        pairs = construct_pairs(fuse_rows(part, trial.scores), trial.heard.labels(classes), classes, half=1, **shared)
         said = pairs.words[:, [EMOTIONS.index(name) for name in classes]]
         systems = pairs.voice, said, np.exp(pairs.voice) + said, fuse(mlp, pairs.voice, pairs.words)
         right = partial(weighted_recall, pairs.labels)

@@ -1,5 +1,6 @@
-"""Torch modules as ONNX models with 8-bit weights, which run without torch."""
+"""Torch modules as ONNX models, which run without torch."""
 
+import io
 import logging
 import tempfile
 import warnings
@@ -12,36 +13,44 @@ from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from carmood.bundle import Part
+from carmood.classifiers.onnx import import_onnxruntime
 from carmood.errors import CarmoodError
 from carmood.sound import MEL_BANDS
 from carmood.training.encoder.whisper import HEAD_WIDTH, Whisper
-from carmood.voice.trunk import CHUNK, import_onnxruntime
+from carmood.voice.trunk import CHUNK
 
 
-def export(module: nn.Module, inputs: dict[str, tuple[Tensor, int]], width: int, exact: Sequence[str] = ()) -> Part:
-    """`inputs` are examples, each with its axis of varying length. The first output has `width` columns.
-
-    Linear layers get 8-bit weights with a scale for each column, but for those named in `exact`.
-    """
-    import_onnxruntime()
+def export(module: nn.Module, inputs: dict[str, tuple[Tensor, int]], width: int) -> Part:
+    """`inputs` are examples, each with its axis of varying length. The first output has `width` columns."""
     import onnx
-    from onnxruntime.quantization import quantize_dynamic
 
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        path = Path(scratch) / "model.onnx"
+    content = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             module.eval(),
             tuple(example for example, _ in inputs.values()),
-            path,
+            content,  # type: ignore[arg-type]
             input_names=list(inputs),
             dynamic_axes={name: {axis: f"{name}_length"} for name, (_, axis) in inputs.items()},
             opset_version=20,
             dynamo=False,
         )
-        model = onnx.load(path)
-        model.graph.output[0].type.tensor_type.shape.dim[-1].dim_value = width
-        # The quantiser renames the products that it finds in a Gemm.
-        kept = [f"/{name}/{product}" for name in exact for product in ("MatMul", "Gemm_MatMul")]
+    model = onnx.load_from_string(content.getvalue())
+    model.graph.output[0].type.tensor_type.shape.dim[-1].dim_value = width
+    return {"onnx": np.frombuffer(model.SerializeToString(), np.uint8)}
+
+
+def quantised(part: Part, exact: Sequence[str] = ()) -> Part:
+    """Linear layers get 8-bit weights with a scale for each column, but for those named in `exact`."""
+    import_onnxruntime()
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    model = onnx.load_from_string(part["onnx"].tobytes())
+    # The quantiser renames the products that it finds in a Gemm.
+    kept = [f"/{name}/{product}" for name in exact for product in ("MatMul", "Gemm_MatMul")]
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "model.onnx"
         logging.disable(logging.WARNING)
         try:
             # Full 8-bit weights overflow the 16-bit sums of x86 processors without VNNI, hence the reduced range.
@@ -62,4 +71,4 @@ def export_trunk(pretrained: str, layers: int, full_rate_layers: int) -> Part:
     inputs = {"log_mel": (torch.zeros(CHUNK + 3, MEL_BANDS), 0), "places": (torch.arange(CHUNK // 2), 0)}
     past = torch.zeros(2, whisper.width // HEAD_WIDTH, 5, HEAD_WIDTH)
     inputs |= {f"past_{layer}": (past.clone(), 2) for layer in range(layers)}
-    return export(whisper, inputs, whisper.width, exact=["first"])
+    return quantised(export(whisper, inputs, whisper.width), exact=["first"])

@@ -10,16 +10,16 @@ from carmood.corpora.clips import Clip
 from carmood.emotions import NEUTRAL
 
 
-def fit_habits(clips: Sequence[Clip], voice: np.ndarray) -> Part | None:
-    """From held-out log-probabilities (utterances, classes). None without two speakers' neutral speech."""
-    by_speaker = defaultdict(list)
-    for clip, row in zip(clips, voice - voice.mean(axis=1, keepdims=True), strict=True):
+def fit_habits(clips: Sequence[Clip], drives: np.ndarray, contrasts: np.ndarray) -> Part | None:
+    """From held-out, fused contrasts (utterances, classes). None without two drives that have neutral speech."""
+    by_drive = defaultdict(list)
+    for clip, drive, row in zip(clips, drives, contrasts - contrasts.mean(axis=1, keepdims=True), strict=True):
         if clip.emotion == NEUTRAL:
-            by_speaker[clip.group].append(row)
-    usable = {speaker: np.array(rows) for speaker, rows in by_speaker.items() if len(rows) > 1}
+            by_drive[drive].append(row)
+    usable = {drive: np.array(rows) for drive, rows in by_drive.items() if len(rows) > 1}
     # Readers who are only ever neutral score far more neutral than anyone else, and would make all others look moody.
-    ranging = {clip.group for clip in clips if clip.emotion != NEUTRAL} & usable.keys()
-    speakers = [usable[speaker] for speaker in sorted(ranging if len(ranging) > 1 else usable)]
+    ranging = {drive for clip, drive in zip(clips, drives, strict=True) if clip.emotion != NEUTRAL} & usable.keys()
+    speakers = [usable[drive] for drive in sorted(ranging if len(ranging) > 1 else usable)]
     if len(speakers) < 2:
         return None
     means = np.array([rows.mean(axis=0) for rows in speakers])

@@ -1,6 +1,6 @@
 """Fitting Dumouchel's logistic-regression fusion (section 4): a weight for each expert and a bias for each class."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from scipy.optimize import minimize
@@ -54,6 +54,20 @@ def fit_voice_fusion(
     fits.sort(key=lambda fit: (-fit[0].sum(), fit[3]))
     teams, all_gains, all_biases, _ = map(np.array, zip(*fits, strict=True))
     return {"experts": np.array(list(scores)), "seen": seen, "teams": teams, "weights": all_gains, "biases": all_biases}
+
+
+def chosen_fusion(weights: dict[str, float], seen: np.ndarray) -> Part:
+    """The same part with given weights. Each set of experts is a team, those of most weight first."""
+    gains = np.array(list(weights.values()))
+    teams = np.array(sorted(product((True, False), repeat=len(gains)), key=lambda team: -gains @ team))
+    biases = np.zeros((len(teams), len(seen)))
+    return {
+        "experts": np.array(list(weights)),
+        "seen": seen,
+        "teams": teams,
+        "weights": teams * gains,
+        "biases": biases,
+    }
 
 
 def _teams(present: np.ndarray) -> list[np.ndarray]:

@@ -1,5 +1,7 @@
 """Fitting Dumouchel's systems."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from carmood.bundle import Part
@@ -9,13 +11,12 @@ from carmood.training.examples import Examples
 from carmood.training.papers.gmm import fit_gmm, stack_mixtures
 from carmood.training.papers.options import Count, Positive, Terms
 from carmood.training.papers.svm import against_all, fit_svms, within_limit
-from carmood.voice.mixtures import supervector
+from carmood.voice.mixtures import normalised_syllables, supervector
 
 
-def _rows_by_class(examples: Examples) -> list[np.ndarray]:
-    return [
-        np.concatenate(examples.select(examples.labels == label).features) for label in range(len(examples.classes))
-    ]
+def _rows_by_class(examples: Examples, normalise: Callable[[np.ndarray], np.ndarray] | None = None) -> list[np.ndarray]:
+    classes = (examples.select(examples.labels == label).features for label in range(len(examples.classes)))
+    return [np.concatenate([normalise(rows) for rows in own] if normalise else own) for own in classes]
 
 
 def fit_cepstral_gmm(examples: Examples, seed: int, *, gaussians: Count = 512) -> Part:
@@ -50,12 +51,14 @@ def fit_prosody_ubm(
     terms: Terms = 3,
     formants: bool = True,
     duration: bool = False,
+    normalised: bool = False,
 ) -> Part:
     columns = _columns(terms, formants, duration)
-    by_class = [rows[:, columns] for rows in _rows_by_class(examples)]
+    by_class = [rows[:, columns] for rows in _rows_by_class(examples, normalised_syllables if normalised else None)]
     ubm = fit_gmm(np.concatenate(by_class), gaussians, seed=seed, floor=0.1)
     means = [Mixtures(ubm).adapt(rows, relevance)[0][None].astype(np.float32) for rows in by_class]
-    return stack_mixtures([ubm | {"means": adapted} for adapted in means]) | {"columns": columns}
+    mixtures = [ubm | {"means": adapted} for adapted in means]
+    return stack_mixtures(mixtures) | {"columns": columns, "normalised": np.array(normalised)}
 
 
 def fit_supervector_svm(

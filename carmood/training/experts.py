@@ -1,14 +1,17 @@
-"""Fitting any of the papers' experts by its kind."""
+"""Fitting any expert by its kind."""
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from carmood.bundle import Part
+from carmood.bundle import Part, load_bundle
 from carmood.errors import CarmoodError
+from carmood.training.cache import code_digest, digest, part_digest
+from carmood.training.encoder.fit import fit_encoder
 from carmood.training.examples import Examples
 from carmood.training.papers import mixtures, static
 from carmood.voice.expert import Vote
@@ -16,6 +19,7 @@ from carmood.voice.experts import expert_class
 
 #: Each takes examples in which every class occurs, a seed, and its options as keywords.
 _FITTERS: dict[str, Callable[..., Part]] = {
+    "encoder": fit_encoder,
     "cepstral_gmm": mixtures.fit_cepstral_gmm,
     "prosody_gmm": mixtures.fit_prosody_gmm,
     "prosody_ubm": mixtures.fit_prosody_ubm,
@@ -53,15 +57,24 @@ def fit_expert(kind: str, examples: Examples, *, seed: int = 0, **options: Any) 
     if seen.sum() < 2:
         return {"seen": seen}
     names = tuple(name for name, occurs in zip(examples.classes, seen, strict=True) if occurs)
-    compact = Examples(usable.features, (np.cumsum(seen) - 1)[usable.labels], usable.speakers, names)
+    compact = replace(usable, labels=(np.cumsum(seen) - 1)[usable.labels], classes=names)
     return _FITTERS[kind](compact, seed, **options) | {"seen": seen}
 
 
-def score_examples(kind: str, part: Part, examples: Examples) -> np.ndarray:
-    """(utterances, classes), as the monitor would score them; NaN where the expert has nothing to judge."""
+def expert_digest(kind: str) -> str:
+    """Changes with the code that fits this kind, and with the shipped part that a fit may start from."""
+    return digest(code_digest(_FITTERS[kind], expert_class(kind)), part_digest(load_bundle().parts.get(kind, {})))
+
+
+def vote_on(kind: str, part: Part, examples: Examples) -> np.ndarray:
+    """(2, utterances, classes): scores and contrasts as the monitor would get them; NaN where the expert abstains."""
     expert = expert_class(kind)(part)
-    scores = np.full((len(examples.labels), len(examples.classes)), np.nan)
-    for row, features in zip(scores, examples.features, strict=True):
-        if isinstance(found := expert.score(features), Vote):
-            row[:] = found.scores
-    return scores
+    votes = np.full((2, len(examples.labels), len(examples.classes)), np.nan)
+    for row, features in enumerate(examples.features):
+        if isinstance(vote := expert.score(features), Vote):
+            votes[:, row] = vote.scores, vote.compared
+    return votes
+
+
+def score_examples(kind: str, part: Part, examples: Examples) -> np.ndarray:
+    return vote_on(kind, part, examples)[0]
