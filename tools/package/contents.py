@@ -51,13 +51,11 @@ def describe_bundle() -> Part:
     folder = ROOT / "carmood" / "default_bundle"
     manifest = json.loads((folder / "manifest.json").read_text())
     component = _component("machine-learning-model", "carmood default bundle", _digest(folder), manifest["licence"])
-    return Part(component, {"It was trained on": "\n".join(manifest["training_data"])})
+    return Part(component, {"It was trained on": "\n".join(manifest["training_data"]), **_texts(folder)})
 
 
 def describe_model(folder: Path, licence: str) -> Part:
-    texts = [file for file in sorted(folder.iterdir()) if NOTICE.fullmatch(file.name) or file.stem == "README"]
-    notices = {file.name: file.read_text(errors="replace") for file in texts if file.is_file()}
-    return Part(_component("machine-learning-model", folder.name, _digest(folder), licence), notices)
+    return Part(_component("machine-learning-model", folder.name, _digest(folder), licence), _texts(folder))
 
 
 def cyclonedx(name: str, version: str, parts: Iterable[Part]) -> str:
@@ -87,6 +85,11 @@ def checksums(folder: Path) -> str:
     """Every file below the folder, as `sha256sum --check` reads them."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return "".join(f"{sha256(path)}  {path.relative_to(folder)}\n" for path in files)
+
+
+def _texts(folder: Path) -> dict[str, str]:
+    files = [file for file in sorted(folder.iterdir()) if NOTICE.fullmatch(file.name) or file.stem == "README"]
+    return {file.name: file.read_text(errors="replace") for file in files if file.is_file()}
 
 
 def _digest(folder: Path) -> str:
