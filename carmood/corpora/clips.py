@@ -115,6 +115,12 @@ def load_clips(
     return list(clips.values())
 
 
+def deal(clips: Sequence[Clip], folds: int) -> list[set[str]]:
+    """The speakers of each fold, dealt in turn so that each corpus and sex is spread evenly."""
+    speakers = list(dict.fromkeys(group for *_, group in sorted((c.corpus, c.sex, c.group) for c in clips)))
+    return [set(speakers[fold::folds]) for fold in range(min(folds, len(speakers)))]
+
+
 def _find(name: str) -> Path | None:
     """macOS stores the accents of a file name apart from their letters, and a spreadsheet does not."""
     forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))

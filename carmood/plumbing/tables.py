@@ -21,7 +21,7 @@ def by_spelling(**spellings: str) -> dict[str, str]:
     return {spelling: name for name, others in spellings.items() for spelling in (name, *others.split())}
 
 
-#: Folded label -> emotion. Calm and boredom are none of ours, but corpora use them.
+#: Folded label -> emotion. Calm, boredom and disappointment are none of ours, but corpora use them.
 LABELS = by_spelling(
     anger="angry ang wut ärger",
     disgust="disgusted dis ekel",
@@ -31,6 +31,7 @@ LABELS = by_spelling(
     sadness="sad trauer",
     surprise="surprised sur überraschung",
     calm="",
+    disappointment="disappointed",
     boredom="bored langeweile",
 )
 

@@ -35,6 +35,8 @@ class Thresholds:
     #: It is the driver's above the first, and someone else's below the second.
     driver: float = 0.0
     other: float = -1.5
+    #: Both lie this much higher for calm speech, which would match the driver's well if it were theirs.
+    calm: float = 1.0
     #: Below this against the speech so far, it is left out of an enrolment.
     stranger: float = -4.0
     #: The share that the utterance's whole voice has in that decision.
@@ -46,6 +48,11 @@ class Voiceprint(msgspec.Struct, frozen=True):
 
     mean: np.ndarray
     seconds: float
+
+    @property
+    def agitation(self) -> float:
+        """From 0 to 1."""
+        return float(self.mean[-1])
 
     def joined(self, other: "Voiceprint | None", memory_s: float) -> "Voiceprint":
         if other is None:
@@ -111,7 +118,7 @@ class Voices:
             self._remember(own, voice)
         if state.driver and self.enrolled:
             alone, pooled = self._ratio(heard, state.driver), self._ratio(voice, state.driver)
-            ratio = alone + limits.pooled * (pooled - alone)
+            ratio = alone + limits.pooled * (pooled - alone) - limits.calm * (1 - heard.agitation)
             if ratio > limits.driver:
                 return replace(blank, whose="driver", perhaps=(own,))
             return replace(blank, whose="doubtful" if ratio > limits.other else "other", id=own)
