@@ -18,10 +18,14 @@ PYTHON, GLIBC_MINOR, DEBIAN = "3.11", 36, "bookworm"
 CACHE = Path(os.environ.get("CARMOOD_PACKAGE_CACHE") or user_cache_path("carmood") / "package").absolute()
 
 
+def need(programs: dict[str, str], purpose: str) -> None:
+    """`programs` has the Debian package of each."""
+    if missing := [package for program, package in programs.items() if not shutil.which(program)]:
+        raise CarmoodError(f"{purpose} needs more programs: sudo apt install {' '.join(missing)}")
+
+
 def run(*command: object) -> None:
     words = [str(word) for word in command]
-    if not shutil.which(words[0]):
-        raise CarmoodError(f"{words[0]} is not installed; docs/install.md lists what to install")
     if status := subprocess.run(words).returncode:
         raise CarmoodError(f"`{' '.join(words[:5])} ...` failed with status {status}; its output above says why")
 

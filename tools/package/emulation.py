@@ -11,7 +11,7 @@ from pathlib import Path
 from carmood.drives.compare import compare_outcomes
 from carmood.drives.outcome import Outcome, read_outcome
 from carmood.errors import CarmoodError
-from tools.package import run
+from tools.package import need, run
 from tools.package.archive import make_package
 from tools.package.debian import arm_tree
 from tools.package.parselmouth import cached_wheel
@@ -24,6 +24,7 @@ DRIFT = 0.05
 def check_on_arm(model: Path) -> None:
     if platform.machine() != "x86_64":
         raise CarmoodError("this compares ARM with x86, so run it on an x86_64 machine")
+    need({"mmdebstrap": "mmdebstrap", "qemu-aarch64-static": "qemu-user-static"}, "emulating ARM")
     parselmouth = cached_wheel().exists()
     print(f"trying both packages {'with' if parselmouth else 'without'} Parselmouth", flush=True)
     pythons = {"aarch64": arm_tree() / "usr" / "bin" / "python3", "x86_64": Path(sys.executable).resolve()}

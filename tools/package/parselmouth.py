@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from tools.package import CACHE, PYTHON, run, sha256
+from tools.package import CACHE, PYTHON, need, run, sha256
 from tools.package.debian import arm_tree
 from tools.package.sources import PARSELMOUTH, fetch_source
 
@@ -13,6 +13,15 @@ ABI = f"cp{PYTHON.replace('.', '')}"
 TAG = f"{ABI}-{ABI}-linux_aarch64"
 #: Without fused multiply-adds it rounds as the x86 wheel does.
 FLAGS = "--target=aarch64-linux-gnu -w -ffp-contract=off -ffunction-sections -fdata-sections"
+#: GCC's package supplies the target's C and C++ libraries.
+TOOLS = {
+    "clang++": "clang",
+    "cmake": "cmake",
+    "aarch64-linux-gnu-g++": "g++-aarch64-linux-gnu",
+    "ld.lld": "lld",
+    "mmdebstrap": "mmdebstrap",
+    "ninja": "ninja-build",
+}
 
 
 def cached_wheel() -> Path:
@@ -24,6 +33,7 @@ def cross_compile() -> Path:
     wheel, work = cached_wheel(), CACHE / "parselmouth-build"
     if wheel.exists():
         return wheel
+    need(TOOLS, "compiling Parselmouth, which PARSELMOUTH=no leaves out,")
     source, objects = work / PARSELMOUTH.stem, work / "objects"
     if not source.exists():
         (work / "unpacked").mkdir(parents=True, exist_ok=True)
