@@ -17,7 +17,7 @@ from carmood.observations import Speech
 #: A drive's final estimates, each with the voice that it was given to.
 Estimates = list[tuple[Estimate, Voice]]
 
-FLOORS, SURES = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6), (0.4, 0.5, 0.6, 0.75, 0.9)
+FLOORS, SURES = (0.12, 0.16, 0.2, 0.25, 0.3, 0.4, 0.5), (0.4, 0.6, 0.75, 0.84, 0.92)
 #: None lies at 1 or below, so that one utterance never raises an alert.
 NOTICES = (1.05, 1.25, 1.45, 1.8)
 

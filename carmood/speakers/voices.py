@@ -27,16 +27,18 @@ UTTERANCE_S = 2.5
 class Thresholds:
     """Log-likelihood ratios, as tools/measure/tune_voices.py chooses them."""
 
-    #: An utterance joins the likeliest voice above this, and else begins another.
-    join: float = 0.0
+    #: An utterance joins the likeliest voice above this, and else begins another. Where the driver is known, a voice
+    #: serves to pool utterances for that decision, and a lower bar does better.
+    join: float = 2.0
+    join_enrolled: float = 0.0
     #: It may be, or surely is, of the same person as another voice.
     perhaps: float = -2.0
-    surely: float = 2.0
+    surely: float = 2.5
     #: It is the driver's above the first, and someone else's below the second.
-    driver: float = 0.0
+    driver: float = 1.25
     other: float = -1.5
     #: Both lie this much higher for calm speech, which would match the driver's well if it were theirs.
-    calm: float = 1.0
+    calm: float = 1.5
     #: Below this against the speech so far, it is left out of an enrolment.
     stranger: float = -4.0
     #: The share that the utterance's whole voice has in that decision.
@@ -112,7 +114,8 @@ class Voices:
         limits = self._thresholds
         ratios = {id: self._ratio(heard, voice) for id, voice in state.voices.items()}
         likeliest = sorted(ratios, key=ratios.__getitem__, reverse=True)
-        own = likeliest[0] if likeliest and ratios[likeliest[0]] > limits.join else state.last_id + 1
+        bar = limits.join_enrolled if self.enrolled else limits.join
+        own = likeliest[0] if likeliest and ratios[likeliest[0]] > bar else state.last_id + 1
         voice = heard.joined(state.voices.get(own), MEMORY_S)
         if blank.final:
             self._remember(own, voice)
