@@ -30,8 +30,8 @@ MEMORY = 400.0
 RECENT_CARRY = 0.7
 #: The share of a speaker's neutral offset that their emotional speech has too.
 ANCHOR_SHARE = 0.8
-#: The habit's weight at which the contrasts count as much as the plain scores.
-HALF_TRUST = 0.7
+#: The most that the contrasts count against the plain scores, and the habit's weight at which they reach half of it.
+FULL_TRUST, HALF_TRUST = 0.6, 0.7
 #: Beyond this strangeness an utterance fits no class, and beyond this arousal it is not surely neutral.
 STRANGE, AGITATED = 2.5, 0.55
 
@@ -100,7 +100,7 @@ class Baseline:
             expected, tuning = self._posterior(habit)[0], self._tuning
             against_neutral = expected - expected[self._classes.index(NEUTRAL)]
             shift = np.clip(tuning.strength * against_neutral, -tuning.lift, tuning.cut)
-            trust = habit.weight / (habit.weight + HALF_TRUST)
+            trust = FULL_TRUST * habit.weight / (habit.weight + HALF_TRUST)
             anchored = log_softmax(voice + trust * (self._contrast(votes) - voice) - shift)
         voice, anchored = self._sharpened(voice), self._sharpened(anchored)
         arousal = next((vote.arousal for vote in votes.values() if vote.arousal is not None), None)

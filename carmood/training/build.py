@@ -44,6 +44,10 @@ def build(recipe: Recipe, clips: Sequence[Clip], cache: Path) -> Bundle:
 
 def _check(recipe: Recipe, clips: Sequence[Clip]) -> None:
     """Refuse now what would otherwise fail after long work."""
+    corpora = {clip.corpus for clip in clips}
+    named = {*recipe.intoned, *(corpus for expert in recipe.experts for corpus in expert.corpora)}
+    if unknown := sorted(named - corpora - {f"{corpus}_intoned" for corpus in recipe.intoned}):
+        raise CarmoodError(f"the recipe names the corpus {unknown[0]}, and no clip is of it")
     for expert in recipe.experts:
         check_options(expert.kind, expert.options)
         if recipe.trunk and expert_class(expert.kind).extractor is Tokens and not expert.options.get("steps"):

@@ -72,6 +72,8 @@ def fit_experts(
         title = expert.title
         own = shared if copies[title] == fewest else heard(clips, [title], copies[title])
         examples, asked = own.examples(kinds[title], classes, recipe.shares), scored.examples(kinds[title], classes)
+        if expert.corpora:
+            examples = examples.select(np.isin(examples.corpora, expert.corpora))
         fit = partial(_fit, expert, recipe.seed, cache)
         fitted[title], votes = fit(examples), []
         for fold, mask in zip(track(folds, f"{title}: folds"), masks, strict=True):

@@ -32,6 +32,8 @@ class ExpertRecipe(Settings, frozen=True):
     weights: tuple[Weight, Weight] | None = None
     #: Its own number of copies in a cabin.
     copies: Copies | None = None
+    #: The corpora that it learns from, if not all.
+    corpora: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:

@@ -6,10 +6,17 @@ import numpy as np
 
 from carmood.bundle import Part
 from carmood.classifiers.gmm import Mixtures
-from carmood.sound.cepstra import Cepstra
+from carmood.sound.cepstra import STATICS, Cepstra
 from carmood.sound.syllables import FORMANTS, PITCH, Syllables
 from carmood.voice.classical import ClassicalExpert
 from carmood.voice.expert import Abstention, Opinion, Scorer
+
+
+def normalised_cepstra(frames: np.ndarray) -> np.ndarray:
+    """Less the utterance's mean cepstrum, which is mostly the microphone, the cabin and the speaker's throat."""
+    frames = frames.copy()
+    frames[:, : STATICS - 1] -= frames[:, : STATICS - 1].mean(axis=0)
+    return frames
 
 
 def normalised_syllables(syllables: np.ndarray) -> np.ndarray:
@@ -39,9 +46,12 @@ class CepstralGmm(_MixturePerClass):
     _DOUBT = 30
 
     def _score_seen(self, features: np.ndarray) -> np.ndarray:
+        features = normalised_cepstra(features) if self._part.get("normalised") else features
         return self._pool(self._mixtures.log_likelihoods(features))
 
     def begin(self) -> Scorer:
+        if self._part.get("normalised"):  # The mean moves as the utterance grows, and every frame with it.
+            return self.score
         scored = np.empty((0, 0), np.float32)
         likelihoods = np.empty((0, self._seen.sum()), np.float32)
 

@@ -83,7 +83,7 @@ def test_the_correction_is_bounded_and_gives_a_distribution():
 
 def test_the_contrast_takes_over_from_the_scores_as_the_voice_becomes_known():
     baseline, votes = toy(baseline=habits()), {"toy": Vote(3 * np.eye(7)[3], contrast=3 * np.eye(7)[0])}
-    labels = [baseline.read(votes, Habit(weight, (0.0,) * 7)).anchored.argmax() for weight in (0, 0.1, 5)]
+    labels = [baseline.read(votes, Habit(weight, (0.0,) * 7)).anchored.argmax() for weight in (0, 0.1, 20)]
     assert [EMOTIONS[label] for label in labels] == ["joy", "joy", "anger"]
 
 

@@ -11,7 +11,7 @@ from carmood.training.examples import Examples
 from carmood.training.papers.gmm import fit_gmm, stack_mixtures
 from carmood.training.papers.options import Count, Positive, Terms
 from carmood.training.papers.svm import against_all, fit_svms, within_limit
-from carmood.voice.mixtures import normalised_syllables, supervector
+from carmood.voice.mixtures import normalised_cepstra, normalised_syllables, supervector
 
 
 def _rows_by_class(examples: Examples, normalise: Callable[[np.ndarray], np.ndarray] | None = None) -> list[np.ndarray]:
@@ -19,8 +19,10 @@ def _rows_by_class(examples: Examples, normalise: Callable[[np.ndarray], np.ndar
     return [np.concatenate([normalise(rows) for rows in own] if normalise else own) for own in classes]
 
 
-def fit_cepstral_gmm(examples: Examples, seed: int, *, gaussians: Count = 512) -> Part:
-    return stack_mixtures([fit_gmm(rows, gaussians, seed=seed) for rows in _rows_by_class(examples)])
+def fit_cepstral_gmm(examples: Examples, seed: int, *, gaussians: Count = 512, normalised: bool = False) -> Part:
+    by_class = _rows_by_class(examples, normalised_cepstra if normalised else None)
+    mixtures = [fit_gmm(rows, gaussians, seed=seed) for rows in by_class]
+    return stack_mixtures(mixtures) | {"normalised": np.array(normalised)}
 
 
 def _columns(terms: int, formants: bool, duration: bool) -> np.ndarray:
