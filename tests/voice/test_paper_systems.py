@@ -57,6 +57,7 @@ def test_every_system_streams_with_the_scores_that_it_had_in_training(trained):
         heard = extract(clips, features_of([extractor]), folder / "cache", detector=built.parts["detector"])
         examples = heard.examples(extractor, built.classes)
         expected = np.exp(log_softmax(score_examples(kind, built.parts[name], examples)))
+        expected = expected[np.argsort([clips.index(clip) for clip in heard.clips], kind="stable")]
         streamed = [[each.experts.get(name, {}).get(emotion, np.nan) for emotion in built.classes] for each in finals]
         np.testing.assert_allclose(streamed, expected, atol=2e-4, err_msg=name)
         assert np.nanstd(expected, axis=0).max() > 0.01, name
