@@ -50,8 +50,8 @@ def _check(recipe: Recipe, clips: Sequence[Clip]) -> None:
         raise CarmoodError(f"the recipe names the corpus {unknown[0]}, and no clip is of it")
     for expert in recipe.experts:
         check_options(expert.kind, expert.options)
-        if recipe.trunk and expert_class(expert.kind).extractor is Tokens and not expert.options.get("steps"):
-            raise CarmoodError(f"on a new [trunk], {expert.title} must learn anew: give it the option `steps`")
+        if recipe.trunk and expert_class(expert.kind).extractor is Tokens and not expert.options.get("branches"):
+            raise CarmoodError(f"on a new [trunk], {expert.title} must learn anew: give it the option `branches`")
     if recipe.trunk and not recipe.sounds:
         raise CarmoodError("on a new [trunk], the kinds of sound must be learnt anew: add the table [sounds]")
     matching(recipe.cabin.steady + recipe.cabin.passing + (recipe.sounds.songs if recipe.sounds else ()))

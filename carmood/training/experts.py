@@ -34,24 +34,26 @@ _FITTERS: dict[str, Callable[..., Part]] = {
 }
 
 
-def check_options(kind: str, options: dict[str, Any]) -> None:
-    """Refuse an unknown kind, an unknown option or a value out of range."""
+def check_options(kind: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The options in their own types. An unknown kind, an unknown option or a value out of range is refused."""
     if kind not in _FITTERS:
         raise CarmoodError(f"there is no expert of kind '{kind}' to fit; the kinds are {', '.join(_FITTERS)}")
     parameters = inspect.signature(_FITTERS[kind]).parameters.values()
     known = {each.name: each.annotation for each in parameters if each.kind is each.KEYWORD_ONLY}
+    checked = {}
     for name, value in options.items():
         if name not in known:
             raise CarmoodError(f"{kind} has no option '{name}'; its options are {', '.join(known) or 'none'}")
         try:
-            msgspec.convert(value, known[name])
+            checked[name] = msgspec.convert(value, known[name])
         except msgspec.ValidationError as error:
             raise CarmoodError(f"option '{name}' of {kind} cannot be {value!r}: {error}") from error
+    return checked
 
 
 def fit_expert(kind: str, examples: Examples, *, seed: int = 0, **options: Any) -> Part:
     """The part that `expert_class(kind)` runs. Utterances without features, and classes without any, are left out."""
-    check_options(kind, options)
+    options = check_options(kind, options)
     usable = examples.select(np.array([len(rows) > 0 for rows in examples.features], bool))
     seen = np.bincount(usable.labels, minlength=len(examples.classes)) > 0
     if seen.sum() < 2:

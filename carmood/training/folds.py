@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from carmood.bundle import Part
-from carmood.corpora.clips import Clip
+from carmood.corpora.clips import Clip, deal
 from carmood.errors import CarmoodError
 from carmood.plumbing.progress import track
 from carmood.training.cache import digest, examples_digest, remember
@@ -30,12 +30,6 @@ class HeldOut:
     #: Expert -> (rows, classes), NaN where it had nothing to judge.
     scores: dict[str, np.ndarray]
     contrasts: dict[str, np.ndarray]
-
-
-def deal(clips: Sequence[Clip], folds: int) -> list[set[str]]:
-    """The speakers of each fold, dealt in turn so that each corpus and sex is spread evenly."""
-    speakers = list(dict.fromkeys(group for *_, group in sorted((c.corpus, c.sex, c.group) for c in clips)))
-    return [set(speakers[fold::folds]) for fold in range(min(folds, len(speakers)))]
 
 
 def fit_experts(

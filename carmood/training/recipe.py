@@ -40,6 +40,17 @@ class ExpertRecipe(Settings, frozen=True):
         return self.name or self.kind
 
 
+class BranchRecipe(Settings, frozen=True):
+    """One of the encoder's `branches`."""
+
+    width: Annotated[int, Meta(ge=8, le=2048)] = 128
+    #: Its convolutions over time.
+    depth: Annotated[int, Meta(ge=0, le=6)] = 2
+    steps: Count = 700
+    #: Each drive is moved by this much of the difference between two random drives' neutral speech.
+    swap: Annotated[float, Meta(ge=0, le=10)] = 0.8
+
+
 class CabinRecipe(Settings, frozen=True):
     #: Copies of each clip in a synthetic cabin, besides the clean one.
     copies: Copies = 1

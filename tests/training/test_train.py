@@ -8,15 +8,14 @@ from carmood.analyser import Analyser
 from carmood.cli import main
 from carmood.config import Config, WordsSettings
 from carmood.corpora import augment as cabin
-from carmood.corpora.clips import Clip, load_clips
+from carmood.corpora.clips import Clip, deal, load_clips
 from carmood.drives.classify import classify
 from carmood.sources.files import read_audio
 from carmood.tomlfile import load_toml
 from carmood.training.examples import Examples
 from carmood.training.experts import fit_expert, score_examples
 from carmood.training.extraction import row_weights
-from carmood.training.folds import deal
-from carmood.training.recipe import Recipe
+from carmood.training.recipe import BranchRecipe, Recipe
 from carmood.voice.encoder import EncoderExpert
 from tests.needs import need
 
@@ -78,7 +77,7 @@ def test_a_folder_of_two_emotions_gives_a_bundle_that_tells_them_apart_in_new_sp
         ('[[experts]]\nkind = "gmm"', "no expert of kind 'gmm'"),
         ('[[experts]]\nkind = "cepstral_gmm"\nname = "voice"', "'voice' is taken"),
         ('[cabin]\nsteady = ["noise/*.wav"]', "no such file"),
-        ("[trunk]", "give it the option `steps`"),
+        ("[trunk]", "give it the option `branches`"),
         ("[detector]", "[sounds]"),
         ('[labels]\nsad = ""', "two emotions at least"),
     ],
@@ -125,12 +124,12 @@ def test_new_branches_run_without_torch_as_they_did_in_it_and_learn_their_classe
     tokens = [rng.normal(0, 1 + 3 * (np.arange(32) % 3 == label), (rng.integers(12, 60), 32)) for label in labels]
     tokens = [(each - each.mean(axis=0) + rng.normal(size=32)).astype(np.float32) for each in tokens]
     examples = Examples(tokens, labels, drives, ("anger", "neutral", "joy"), drives % 2, drives, np.ones(120))
-    part = fit_expert("encoder", known := examples.select(drives < 7), steps=80, branches=[(32, 2)])
+    part = fit_expert("encoder", known := examples.select(drives < 7), branches=[{"width": 32, "steps": 80}])
     unheard = examples.select(drives >= 7)
     assert (score_examples("encoder", part, unheard).argmax(axis=1) == unheard.labels).mean() > 0.85
 
     batches = Batches(known)
-    branch = tune_branch(batches, 3, (32, 2), 80, 0).eval()
+    branch = tune_branch(batches, 3, BranchRecipe(width=32, steps=80), 0).eval()
     both = [(paired(torch.from_numpy(each)) - batches.centre) / batches.spread for each in tokens[:2]]
     lengths = torch.tensor([len(each) for each in both])
     owners, ends = torch.repeat_interleave(lengths), lengths.cumsum(0)

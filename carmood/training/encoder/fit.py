@@ -1,22 +1,19 @@
 """Fitting the encoder expert: new branches with torch, or without it new heads that start from the shipped ones."""
 
-from collections.abc import Sequence
-from typing import Annotated
-
 import numpy as np
-from msgspec import Meta
 
 from carmood.bundle import Part, load_bundle
 from carmood.emotions import NEUTRAL
 from carmood.plumbing.progress import track
 from carmood.training.examples import Examples
 from carmood.training.heads import Gaussians, anchored, fit_gaussians, head_arrays
+from carmood.training.recipe import BranchRecipe
 from carmood.voice.encoder import EncoderExpert, strangeness
 
 #: No corpus here has ratings of arousal, so each emotion's usual one is the target.
 AROUSAL = {"anger": 0.9, "disgust": 0.5, "fear": 0.7, "joy": 0.7, "neutral": 0.3, "sadness": 0.15, "surprise": 0.75}
 #: The frozen mean's share in the scores. The branches share the rest.
-FROZEN_SHARE = 0.4
+FROZEN_SHARE = 0.27
 SHRINKAGE = 0.1
 #: The utterances that a shipped class mean, and the shipped covariance, count for beside the user's.
 MEAN_PRIOR, COVARIANCE_PRIOR = 20, 1000
@@ -25,23 +22,15 @@ STRANGE_DIRECTIONS = 24
 #: On a new voice an emotion lies about this share of the way from neutral that it does in training.
 RESTRAINT = 0.7
 #: The log-odds of everyday talk, as a second kind of neutral, against any class.
-EVERYDAY_ODDS = -0.7
-
-Width, Depth = Annotated[int, Meta(ge=8, le=2048)], Annotated[int, Meta(ge=0, le=6)]
+EVERYDAY_ODDS = -1.2
 
 
-def fit_encoder(
-    examples: Examples,
-    seed: int,
-    *,
-    steps: Annotated[int, Meta(ge=0, le=1_000_000)] = 0,
-    branches: Annotated[Sequence[tuple[Width, Depth]], Meta(min_length=1)] = ((128, 2),),
-) -> Part:
-    """With `steps`, each of the `branches` is tuned for so many. Without, the shipped branches stay."""
-    if steps:
+def fit_encoder(examples: Examples, seed: int, *, branches: tuple[BranchRecipe, ...] = ()) -> Part:
+    """Without new `branches` to tune, the shipped ones stay."""
+    if branches:
         from carmood.training.encoder.tuning import tune_embedder
 
-        part, prior = tune_embedder(examples, [(width, depth) for width, depth in branches], steps, seed), None
+        part, prior = tune_embedder(examples, branches, seed), None
     else:
         part, prior = _shipped()
     expert = EncoderExpert(part)

@@ -15,11 +15,10 @@ from carmood.plumbing.progress import track
 from carmood.training.encoder.branch import EMBEDDING, Branch, Embedder, paired
 from carmood.training.encoder.export import export
 from carmood.training.examples import Examples
+from carmood.training.recipe import BranchRecipe
 
 #: A batch has this many drives, and of each so many neutral utterances and others.
 DRIVES, CALM, MOVED = 8, 3, 6
-#: Each drive is moved by this much of the difference between two random drives' neutral speech.
-SWAP = 0.8
 #: In a corpus that lacks a class, that class's logit is lowered by this, so that the lack teaches little.
 LACKING = 2.0
 #: Of the utterances, those of which only a part is heard; of the channels, those that an utterance loses.
@@ -57,7 +56,7 @@ class Batches:
         present[corpora, examples.labels] = True
         self._present = present[corpora]
 
-    def __call__(self, rng: np.random.Generator) -> Batch:
+    def __call__(self, rng: np.random.Generator, swap: float) -> Batch:
         drawn = [rng.permutation(self._drives[each]) for each in rng.choice(len(self._drives), DRIVES, p=self._odds)]
         drawn = [np.concatenate((own[self._calm[own]][:CALM], own[~self._calm[own]][:MOVED])) for own in drawn]
         rows, drives = np.concatenate(drawn), np.repeat(np.arange(DRIVES), [len(own) for own in drawn])
@@ -65,7 +64,7 @@ class Batches:
         lengths = torch.tensor([len(crop) // 2 for crop in crops])
         owners, ends = torch.repeat_interleave(lengths), lengths.cumsum(0)
         one, other = self._voices[rng.integers(len(self._voices), size=(2, DRIVES))]
-        shifts = SWAP * (one - other) - self.centre / self.spread
+        shifts = swap * (one - other) - self.centre / self.spread
         tokens = paired(torch.from_numpy(np.concatenate(crops)).float()).div_(self.spread).add_(shifts[drives][owners])
         tokens *= ((torch.rand(len(rows), len(self.centre)) > DROPPED_SHARE) / (1 - DROPPED_SHARE))[owners]
         members = (owners == torch.arange(len(rows))[:, None]).float()
@@ -96,11 +95,12 @@ def _cropped(rng: np.random.Generator, tokens: np.ndarray) -> np.ndarray:
     return tokens[: len(tokens) // 2 * 2]
 
 
-def tune_branch(batches: Batches, classes: int, shape: tuple[int, int], steps: int, seed: int) -> Branch:
+def tune_branch(batches: Batches, classes: int, recipe: BranchRecipe, seed: int) -> Branch:
     """Under two heads, one of them on anchored embeddings. The result is a moving average of the weights."""
     torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
-    branch, plain, anchored = Branch(len(batches.centre), *shape), *(nn.Linear(EMBEDDING, classes) for _ in range(2))
+    rng, steps = np.random.default_rng(seed), recipe.steps
+    branch = Branch(len(batches.centre), recipe.width, recipe.depth)
+    plain, anchored = nn.Linear(EMBEDDING, classes), nn.Linear(EMBEDDING, classes)
     average = AveragedModel(branch, multi_avg_fn=get_ema_multi_avg_fn(max(0.0, 1 - 5 / steps)))
     parameters = nn.ModuleList([branch, plain, anchored]).parameters()
     optimiser = torch.optim.AdamW(parameters, weight_decay=0.05, fused=True)
@@ -108,7 +108,7 @@ def tune_branch(batches: Batches, classes: int, shape: tuple[int, int], steps: i
         optimiser, LEARNING_RATE, steps + 20, pct_start=0.1, final_div_factor=1
     )
     for _ in track(range(steps), "encoder: tuning a branch"):
-        batch = batches(rng)
+        batch = batches(rng, recipe.swap)
         embeddings = branch(*batch.inputs)
         logits = torch.stack([plain(embeddings), anchored(embeddings - ANCHOR_SHARE * batch.anchors @ embeddings)])
         losses = -(batch.targets * (logits - batch.handicaps).log_softmax(-1)).sum(-1)
@@ -122,12 +122,12 @@ def tune_branch(batches: Batches, classes: int, shape: tuple[int, int], steps: i
     return average.module
 
 
-def tune_embedder(examples: Examples, shapes: Sequence[tuple[int, int]], steps: int, seed: int) -> Part:
+def tune_embedder(examples: Examples, recipes: Sequence[BranchRecipe], seed: int) -> Part:
     """The model that `EncoderExpert` embeds with, and the `blocks` of its output: where each begins, and the end."""
     batches = Batches(examples)
     branches = [
-        tune_branch(batches, len(examples.classes), shape, steps, 100 * seed + number)
-        for number, shape in enumerate(shapes)
+        tune_branch(batches, len(examples.classes), recipe, 100 * seed + number)
+        for number, recipe in enumerate(recipes)
     ]
     width = len(batches.centre)
     blocks = np.cumsum([0, width, *[EMBEDDING] * len(branches)])
