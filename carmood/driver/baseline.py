@@ -28,10 +28,8 @@ FULL_WEIGHT_S = 1.5
 MEMORY = 400.0
 #: The share of the recent mean that each utterance keeps.
 RECENT_CARRY = 0.7
-#: The share of a speaker's neutral offset that their emotional speech has too.
-ANCHOR_SHARE = 0.8
 #: The most that the contrasts count against the plain scores, and the habit's weight at which they reach half of it.
-FULL_TRUST, HALF_TRUST = 0.6, 0.7
+FULL_TRUST, HALF_TRUST = 0.7, 0.7
 #: Beyond this strangeness an utterance fits no class, and beyond this arousal it is not surely neutral.
 STRANGE, AGITATED = 2.5, 0.55
 
@@ -39,7 +37,7 @@ STRANGE, AGITATED = 2.5, 0.55
 @dataclass(frozen=True)
 class Tuning:
     #: The share of the habit that is taken out.
-    strength: float = ANCHOR_SHARE
+    strength: float = 0.9
     #: A factor on `between`: real cabins and microphones differ more than a corpus's speakers do.
     spread: float = 2.0
     #: The squared Mahalanobis distance, per dimension, at which an utterance counts half.
@@ -48,7 +46,7 @@ class Tuning:
     cut: float = 3.0
     lift: float = 3.0
     #: Where neutral leads, this much of its lead is added: calm talk varies less than the heads take it to.
-    calm_lead: float = 1.0
+    calm_lead: float = 0.8
 
 
 #: A bundle of format 1 has no contrasts, so its scores themselves are shifted, and less.

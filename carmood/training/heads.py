@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from carmood.bundle import Part
-from carmood.driver.baseline import ANCHOR_SHARE
 from carmood.emotions import NEUTRAL
 from carmood.training.examples import Examples
 from carmood.voice.encoder import HEADS
 
 #: The neutral utterances that make an anchor.
 ANCHOR_UTTERANCES = 5
+#: The share of a speaker's neutral offset that their emotional speech has too.
+ANCHOR_SHARE = 0.8
 
 
 class Gaussians(NamedTuple):

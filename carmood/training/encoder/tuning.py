@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from carmood.bundle import Part
-from carmood.driver.baseline import ANCHOR_SHARE
 from carmood.emotions import NEUTRAL
 from carmood.plumbing.progress import track
 from carmood.training.encoder.branch import EMBEDDING, Branch, Embedder, paired
 from carmood.training.encoder.export import export
 from carmood.training.examples import Examples
+from carmood.training.heads import ANCHOR_SHARE
 from carmood.training.recipe import BranchRecipe
 
 #: A batch has this many drives, and of each so many neutral utterances and others.
