@@ -67,8 +67,8 @@ def _uar(scores: Sequence[Scores]) -> str:
     mean = float(np.mean([each.uar for each in scores]))
     if not all(intervals := [each.uar_interval for each in scores]):
         return percent(mean)
-    half = float(np.linalg.norm(np.diff(np.array(intervals)) / 2)) / len(scores)
-    return percent(mean, (mean - half, mean + half))
+    below, above = np.linalg.norm(np.array(intervals) - [[each.uar] for each in scores], axis=0) / len(scores)
+    return percent(mean, (mean - below, mean + above))
 
 
 class Measures:
