@@ -22,9 +22,10 @@ BATCH = 64
 THRESHOLDS: dict[Kind, float] = {"scream": 0.5, "laughter": 0.75, "speech": 0.45}
 #: The share of an utterance's token features that is dropped, and of utterances that keep their cues alone.
 #: Both keep the head from knowing its few songs and screamers by heart.
-DROPPED, DEAF = 0.3, 0.15
-NOISE = 0.5
-DECAY = 0.1
+DROPPED, DEAF = 0.3, 0.1
+#: Deviations by which each feature is shifted for a whole utterance, as by another voice or microphone.
+NOISE = 1.0
+DECAY = 0.3
 
 
 class _Network(nn.Module):
