@@ -36,8 +36,13 @@ class Feature(NamedTuple):
     dtype: type = np.float32
 
 
+def in_memory(part: Part) -> Part:
+    """A loaded bundle's models are mapped from their files, and lose the files' names on the way to a worker."""
+    return {name: np.array(array) for name, array in part.items()}
+
+
 def tokens_feature(trunk: Part) -> Feature:
-    return Feature(partial(Trunk, trunk), digest(part_digest(trunk), code_digest(Trunk)), np.float16)
+    return Feature(partial(Trunk, in_memory(trunk)), digest(part_digest(trunk), code_digest(Trunk)), np.float16)
 
 
 def features_of(kinds: Iterable[Kind], trunk: Part | None = None) -> dict[str, Feature]:

@@ -10,7 +10,7 @@ from carmood.bundle import Bundle, Part
 from carmood.corpora.clips import Clip
 from carmood.plumbing.progress import track
 from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember
-from carmood.training.extraction import cabin_digest
+from carmood.training.extraction import cabin_digest, in_memory
 from carmood.training.recipe import Recipe, SoundsRecipe, TrunkRecipe, VoiceprintRecipe, matching
 from carmood.training.takes import cabin_of
 from carmood.voice.trunk import Trunk
@@ -80,7 +80,7 @@ def _voiceprint(recipe: Recipe, settings: VoiceprintRecipe, data: Path, shipped:
 
         network = export_resemblyzer(settings.resemblyzer)
     else:
-        network = shipped.parts["voiceprint"]
+        network = in_memory(shipped.parts["voiceprint"])
     own = replace(recipe, corpora=settings.corpora or recipe.corpora, labels=recipe.labels | settings.labels)
     return fit_voiceprint(network, own.clips(data), recipe.cabin, folder, recipe.seed)
 

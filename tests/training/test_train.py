@@ -1,4 +1,5 @@
 import importlib.util
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,13 @@ from carmood.config import Config, WordsSettings
 from carmood.corpora import augment as cabin
 from carmood.corpora.clips import Clip, deal, load_clips
 from carmood.drives.classify import classify
+from carmood.sound.frames import Framer
+from carmood.sound.utterance import Utterance
 from carmood.sources.files import read_audio
 from carmood.tomlfile import load_toml
 from carmood.training.examples import Examples
 from carmood.training.experts import fit_expert, score_examples
-from carmood.training.extraction import row_weights
+from carmood.training.extraction import row_weights, tokens_feature
 from carmood.training.recipe import BranchRecipe, Recipe
 from carmood.voice.encoder import EncoderExpert
 from tests.needs import need
@@ -109,6 +112,11 @@ def test_folds_part_the_speakers_and_weights_balance_the_classes(seed):
         assert weights[[(clip.corpus, clip.emotion) == (corpus, emotion) for clip in clips]].sum() == pytest.approx(
             share
         )
+
+
+def test_the_shipped_trunk_reaches_a_worker_whole(bundle, speech):
+    reader = pickle.loads(pickle.dumps(tokens_feature(bundle.parts["trunk"]))).reader()
+    assert reader(Utterance(*Framer()(speech[:16000]))).shape == (25, 512)
 
 
 def test_new_branches_run_without_torch_as_they_did_in_it_and_learn_their_classes():
