@@ -35,7 +35,7 @@ def part_digest(part: Part) -> str:
 def examples_digest(examples: Examples) -> str:
     content = hashlib.sha256()
     for array in (*examples.features, *(each for each in vars(examples).values() if isinstance(each, np.ndarray))):
-        content.update(np.ascontiguousarray(array).view(np.uint8))
+        content.update(np.ascontiguousarray(array).tobytes())
     return digest(content.hexdigest(), examples.classes, [len(rows) for rows in examples.features])
 
 

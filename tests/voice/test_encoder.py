@@ -1,12 +1,18 @@
 """The shipped trunk, and the encoder expert on it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
-from carmood.sound import HOP
+from carmood.corpora import front_ends
+from carmood.corpora.clips import load_clips
+from carmood.corpora.noise import rms, road
+from carmood.sound import HOP, RATE
 from carmood.sound.cutter import cut
 from carmood.sound.frames import Framer
 from carmood.sound.utterance import Utterance
+from carmood.sources.files import read_audio
 from carmood.voice.encoder import EncoderExpert, corrected
 from carmood.voice.expert import Abstention
 from carmood.voice.trunk import CHUNK, TOKEN, Trunk
@@ -54,3 +60,22 @@ def test_a_correction_moves_both_heads_alike(bundle, trunk, sentence):
     before, after = (EncoderExpert(each).score(tokens) for each in (part, corrected(part, weights, bias)))
     for moved in after.scores - before.scores, after.contrast - before.contrast:
         np.testing.assert_allclose(moved, before.embedding @ weights + bias, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "front_end",
+    [front_ends.wiener, front_ends.webrtc_suppressed, front_ends.compressed, partial(front_ends.amplified, gain_db=20)],
+)
+def test_behind_a_cars_front_end_anger_is_still_told_from_calm_and_is_more_aroused(bundle, trunk, data, front_end):
+    clips = load_clips(data / "speech" / "manifest.csv", corpora=["cremad"], splits=["dev"])
+    expert, rng, votes = EncoderExpert(bundle.parts["encoder"]), np.random.default_rng(0), {"ANG": [], "NEU": []}
+    for clip in clips:
+        _, words, emotion, _ = clip.path.stem.split("_")
+        if words == "DFA" and emotion in votes:
+            sound = np.pad((clean := read_audio(clip.path)) * (0.05 / rms(clean)), (2 * RATE, 0))
+            noisy = (sound + 0.016 * road(rng, len(sound))).astype(np.float32)
+            votes[emotion].append(expert.score(trunk(heard(front_end(noisy)[2 * RATE :]))))
+    angry, calm = (np.mean([vote.scores.argmax() == 0 for vote in each]) for each in votes.values())
+    assert angry > 0.6 > 0.15 > calm
+    roused, flat = (np.mean([vote.arousal for vote in each]) for each in votes.values())
+    assert roused > flat + 0.2

@@ -90,7 +90,7 @@ def _cropped(rng: np.random.Generator, tokens: np.ndarray) -> np.ndarray:
     """An even number of them: nearly all, or sometimes only the beginning or another part."""
     if rng.random() < CROPPED_SHARE and len(tokens) > SHORTEST:
         length = rng.integers(max(SHORTEST, len(tokens) // 2), len(tokens) + 1)
-        tokens = tokens[rng.choice([0, rng.integers(len(tokens) - length + 1)]) :][:length]
+        tokens = tokens[rng.choice(np.array([0, rng.integers(len(tokens) - length + 1)])) :][:length]
     tokens = tokens[rng.integers(2) :]
     return tokens[: len(tokens) // 2 * 2]
 
