@@ -44,14 +44,23 @@ def _closed_spans(pitch: np.ndarray, energy: np.ndarray) -> tuple[np.ndarray, in
 @cache
 def _legendre_fit(frames: int) -> np.ndarray:
     """(TERMS, frames): least squares for equation 6, with the syllable mapped onto [-1, 1]."""
-    return np.linalg.pinv(np.polynomial.legendre.legvander(np.linspace(-1, 1, frames), TERMS - 1))
+    return np.ascontiguousarray(np.linalg.pinv(np.polynomial.legendre.legvander(np.linspace(-1, 1, frames), TERMS - 1)))
 
 
-def _describe(frames: np.ndarray) -> np.ndarray:
+@kernel
+def _describe(frames: np.ndarray, fit: np.ndarray) -> np.ndarray:
     row = np.empty(COLUMNS, np.float32)
-    row[:FORMANTS] = (_legendre_fit(len(frames)) @ frames[:, :2]).ravel("F")
-    measured = frames[~np.isnan(frames[:, 3]), 2:]
-    row[FORMANTS:DURATION] = measured.sum(axis=0) / len(measured) if len(measured) else np.nan
+    for term in range(TERMS):
+        pitch = energy = 0.0
+        for frame in range(len(frames)):
+            pitch += fit[term, frame] * frames[frame, 0]
+            energy += fit[term, frame] * frames[frame, 1]
+        row[PITCH + term], row[ENERGY + term] = pitch, energy
+    first = second = measured = 0.0
+    for frame in range(len(frames)):
+        if not np.isnan(frames[frame, 3]):
+            first, second, measured = first + frames[frame, 2], second + frames[frame, 3], measured + 1
+    row[FORMANTS], row[FORMANTS + 1] = (first / measured, second / measured) if measured else (np.nan, np.nan)
     row[DURATION] = np.log(len(frames))
     return row
 
@@ -72,8 +81,10 @@ class Segmenter:
 
     @staticmethod
     def _cut(frames: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        frames = np.ascontiguousarray(frames)
         spans, rest = _closed_spans(frames[:, 0].copy(), frames[:, 1].copy())
-        return [_describe(frames[start:stop]) for start, stop in spans.tolist()], frames[rest:]
+        rows = [_describe(frames[start:stop], _legendre_fit(stop - start)) for start, stop in spans.tolist()]
+        return rows, frames[rest:]
 
 
 class Syllables:
