@@ -11,10 +11,10 @@ from carmood.fusion.verdict import flaw
 from carmood.messages import Speaker
 from carmood.observations import Burst, Observation, Retraction, SetAside, Speech
 from carmood.sound import RATE
-from carmood.sound.cutter import Cutter, CutterState, seconds
+from carmood.sound.cutter import PAUSE, Cutter, CutterState, seconds
 from carmood.sound.detector import STEP
 from carmood.sound.quality import clipped_share, snr_db
-from carmood.sound.steps import Step, join, join_cues, join_raw
+from carmood.sound.steps import Step, join_cues, join_mel, join_raw, join_samples
 from carmood.speakers.place import Place
 from carmood.speakers.voices import Voiceprint, Voices
 from carmood.voice.expert import NoSpeech
@@ -74,6 +74,8 @@ class Hearing:
         self._cutter = Cutter(self._state.cutter)
         self._turn: _Turn | None = None
         self._given: list[Words | Voice] = []
+        #: Without voiceprints, all speech is one voice.
+        self.voiceprints = True
 
     @property
     def state(self) -> HearingState:
@@ -83,6 +85,14 @@ class Hearing:
     @property
     def speaking(self) -> bool:
         return self._turn is not None
+
+    @property
+    def unhurried(self) -> bool:
+        """Whether the open utterance can neither fall silent nor be due an early estimate within `PAUSE` steps."""
+        turn, cutter = self._turn, self._cutter
+        if turn is None or cutter.state.pause:
+            return False
+        return not turn.early_due or cutter.length + PAUSE <= turn.early_due[0]
 
     def give(self, answer: Words | Voice) -> None:
         """Have this answer used, when its utterance comes to it, in place of the listener's or the voices'."""
@@ -108,6 +118,9 @@ class Hearing:
                     yield from self._change_speaker(turn, at, now, place)
                     return
                 turn.seat = place.whose(*cues)
+            else:
+                # With no place to check, keep time with the listener's blocks, so that none waits for the next check.
+                turn.checked -= len(steps) % CHECK_STEPS
             if turn.seat == "driver" or (turn.seat == "unknown" and not place.known):
                 self._pass_on(turn)
         if ended:
@@ -130,7 +143,7 @@ class Hearing:
             if turn.listener and turn.passed_on:
                 turn.listener.end(turn.number)
             if not (yield from self._observe(turn, now, final=True, outbursts=True)) and turn.announced:
-                yield Retraction(**self._span(turn, now), snr_db=snr_db(join(steps).mel))
+                yield Retraction(**self._span(turn, now), snr_db=snr_db(join_mel(steps)))
         self._cutter.clear()
 
     def _change_speaker(self, turn: _Turn, at: int, now: int, place: Place) -> Iterator[Finding]:
@@ -144,7 +157,7 @@ class Hearing:
     def _pass_on(self, turn: _Turn) -> None:
         steps = self._cutter.state.steps
         if turn.listener and (fresh := steps[turn.passed_on :]):
-            turn.listener.hear(turn.number, join(fresh).samples)
+            turn.listener.hear(turn.number, join_samples(fresh))
             turn.passed_on = len(steps)
 
     def _observe(self, turn: _Turn, now: int, *, final: bool, outbursts: bool) -> Generator[Finding, None, bool]:
@@ -165,7 +178,7 @@ class Hearing:
             return False
 
         blank = Voice(turn.number, cutter.length, final)
-        voiceprint = None if vector is None else Voiceprint(vector(), utterance.seconds)
+        voiceprint = Voiceprint(vector(), utterance.seconds) if vector and self.voiceprints else None
         yield (voice := self._given_voice(blank) or self._voices.whose(blank, now / RATE, voiceprint, seat))
         if voice.whose == "other":
             yield from [SetAside(**span, why="voice")] * final
@@ -175,7 +188,7 @@ class Hearing:
         words = None
         if final:
             yield (words := self._words(turn))
-        snr = snr_db(join(cutter.state.steps).mel)
+        snr = snr_db(join_mel(cutter.state.steps))
         reason = flaw(seconds(cutter.length), snr, clipped_share(join_raw(cutter.state.steps)))
         yield Speech(**span, voice=voice, votes=votes, words=words, snr_db=snr, flaw=reason, voiceprint=voiceprint)
         return True

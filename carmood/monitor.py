@@ -78,6 +78,11 @@ class Monitor:
         return self._hearing.speaking
 
     @property
+    def unhurried(self) -> bool:
+        """Whether somebody is speaking, and nothing about it will be due for the length of a pause."""
+        return self._hearing.unhurried
+
+    @property
     def muted(self) -> bool:
         """Whether the microphone has given nothing but digital silence for a long time."""
         return self._time.muted
@@ -114,6 +119,10 @@ class Monitor:
         before_reset = own.before_reset and replace(own.before_reset, voiceprint=None)
         stages = {"ears": self._ears.state, "hearing": self._hearing.state, "judge": self._judge.state}
         return replace(own, **stages, before_reset=before_reset)
+
+    def skip_voiceprints(self) -> None:
+        """Take all speech for one voice. Without a baseline, a profile or an enrolment, no estimate changes."""
+        self._hearing.voiceprints = False
 
     def push(self, samples: np.ndarray) -> list[Message]:
         """Take 16 kHz samples, float or int16: mono, or (samples, channels)."""

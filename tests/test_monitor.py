@@ -15,6 +15,8 @@ from carmood.monitor import Monitor
 from carmood.plumbing.packing import pack
 from carmood.recording.snapshot import read_snapshot
 from carmood.sound import RATE
+from carmood.sound.cutter import LONG, PAUSE
+from carmood.sound.detector import STEP
 
 ANGRY_WORDS = tuple(0.94 if name == "anger" else 0.01 for name in EMOTIONS)
 
@@ -87,6 +89,22 @@ def test_messages_are_numbered_by_topic_and_state_comes_twice_a_second(plain):
 def test_early_estimates_do_not_change_the_finals(bundle, talk, plain):
     for alone, usual in zip(finals(run(Monitor(bundle), EarlyEstimates(False), talk)), finals(plain), strict=True):
         assert alone.probabilities == pytest.approx(usual.probabilities, abs=1e-4)
+
+
+def test_without_a_baseline_voiceprints_change_no_estimate(bundle, talk):
+    telling, skipping = (Monitor(bundle, Config(driver=DriverSettings(baseline=False))) for _ in range(2))
+    skipping.skip_voiceprints()
+    assert finals(run(skipping, talk)) == finals(run(telling, talk))
+
+
+def test_no_early_estimate_and_no_silence_comes_within_a_pause_of_an_unhurried_step(bundle, talk):
+    monitor, unhurried, due = Monitor(bundle), [], []
+    for step, block in enumerate(talk.reshape(-1, STEP)):
+        estimates = [each for each in monitor.push(block) if isinstance(each, Estimate)]
+        due += [step for each in estimates if each.end - each.start < LONG * STEP / RATE]
+        unhurried += [step] * monitor.unhurried
+    assert len(unhurried) > 200 and due
+    assert not [step for step in unhurried for at in due if 0 < at - step < PAUSE]
 
 
 @pytest.mark.parametrize("gain_db", [-18, 12])

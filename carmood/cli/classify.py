@@ -22,6 +22,7 @@ def run(arguments: Namespace) -> int:
     from carmood.analyser import Analyser
     from carmood.drives.classify import classify, classify_config
     from carmood.drives.player import find_drives, read_drive
+    from carmood.recording.reader import is_recording
 
     config, raw = classify_config(read_config(arguments)), read_raw_format(arguments)
     clips = find_drives(arguments.files)
@@ -31,7 +32,7 @@ def run(arguments: Namespace) -> int:
             row: dict[str, object] = {"file": str(path), "emotion": None, "probabilities": None}
             row |= {"reason": None, "arousal": None, "outbursts": []}
             try:
-                result = classify(analyser, read_drive(path, config.audio, raw))
+                result = classify(analyser, read_drive(path, config.audio, raw), voiceprints=is_recording(path))
             except CarmoodError as error:
                 log.error("%s", printable(error if str(path) in str(error) else f"{path}: {error}"))
                 row |= {"reason": "unreadable", "error": str(error)}

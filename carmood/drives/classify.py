@@ -36,9 +36,14 @@ def classify_config(config: Config) -> Config:
     return replace(config, driver=replace(config.driver, baseline=False, profile=None), record=RecordSettings())
 
 
-def classify(analyser: Analyser, blocks: Iterable[np.ndarray | Event]) -> Result:
-    """Pool the clip's final estimates, from a fresh state. Make the analyser with `classify_config`."""
+def classify(analyser: Analyser, blocks: Iterable[np.ndarray | Event], *, voiceprints: bool = True) -> Result:
+    """Pool the clip's final estimates, from a fresh state. Make the analyser with `classify_config`.
+
+    `voiceprints` take a seventh of the time, and matter only if the blocks hold an enrolment.
+    """
     analyser.restart(classify_config(analyser.config))
+    if not voiceprints:
+        analyser.monitor.skip_voiceprints()
     outcome = Outcome.of(analyser.analyse(chain([EarlyEstimates(False)], blocks)))
     outbursts = tuple(dict.fromkeys(each.kind for each in outcome.outbursts))
     return pool(analyser.bundle.classes, outcome.estimates)._replace(outbursts=outbursts)

@@ -88,7 +88,7 @@ def _classify(conditions: Sequence[Condition], analyser: Analyser, path: Path) -
         return str(error)
     # A clip's noise depends on neither its place in the list nor the number of workers.
     seed = zlib.crc32(os.fsencode(path.name))
-    results = [classify(analyser, [condition.apply(samples, seed)]) for condition in conditions]
+    results = [classify(analyser, [condition.apply(samples, seed)], voiceprints=False) for condition in conditions]
     return [clip_result(analyser.bundle.classes, each.estimates) for each in results]
 
 

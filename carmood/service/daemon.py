@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 #: While nobody speaks the loop wakes this seldom and takes several blocks at once; during speech, at every block.
 IDLE_S = 0.25
+#: In mid-speech it sleeps this long, which is a block and more short of the pause that ends an utterance.
+UNHURRIED_S = 0.1
 HEALTH_S = 1.0
 #: A step this long was cut by a suspend, and what it decided is no longer news.
 STALE_STEP_S = 3.0
@@ -71,8 +73,10 @@ class Daemon:
         for hold in self._control.holds.load(self._clock()) if self._control else ():
             self._send(self._analyser.handle(hold))
         while not self._stopping and self._analyser.monitor.t < seconds:
-            self._poller.register(self._microphone.fileno(), zmq.POLLIN if self._analyser.monitor.speaking else 0)
-            ready = dict(self._poller.poll(0 if self._microphone.backlog_s else round(IDLE_S * 1000)))
+            monitor = self._analyser.monitor
+            urgent, sleep_s = monitor.speaking and not monitor.unhurried, UNHURRIED_S if monitor.unhurried else IDLE_S
+            self._poller.register(self._microphone.fileno(), zmq.POLLIN if urgent else 0)
+            ready = dict(self._poller.poll(0 if self._microphone.backlog_s else round(sleep_s * 1000)))
             self._step()
             if self._publisher and self._publisher.socket in ready:
                 self._publisher.greet()

@@ -91,11 +91,19 @@ def _runs(steps: list[Step]) -> Iterator[tuple[Piece, int, int]]:
 
 def join(steps: list[Step]) -> Frames:
     """The frames of consecutive steps."""
-    runs = list(_runs(steps))
-    return Frames(
-        np.concatenate([piece.frames.samples[first * STEP : end * STEP] for piece, first, end in runs]),
-        np.concatenate([piece.frames.mel[first * STEP_FRAMES : end * STEP_FRAMES] for piece, first, end in runs]),
-        np.concatenate([piece.frames.energy[first * STEP_FRAMES : end * STEP_FRAMES] for piece, first, end in runs]),
+    energy = [piece.frames.energy[first * STEP_FRAMES : end * STEP_FRAMES] for piece, first, end in _runs(steps)]
+    return Frames(join_samples(steps), join_mel(steps), np.concatenate(energy))
+
+
+def join_samples(steps: list[Step]) -> np.ndarray:
+    """The high-passed samples of consecutive steps."""
+    return np.concatenate([piece.frames.samples[first * STEP : end * STEP] for piece, first, end in _runs(steps)])
+
+
+def join_mel(steps: list[Step]) -> np.ndarray:
+    """The mel frames of consecutive steps."""
+    return np.concatenate(
+        [piece.frames.mel[first * STEP_FRAMES : end * STEP_FRAMES] for piece, first, end in _runs(steps)]
     )
 
 
