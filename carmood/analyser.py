@@ -86,7 +86,7 @@ class Analyser:
         monitor, enrolments = self.monitor, self.monitor.enrolments
         results = interruptible((self._recorder or monitor).take, item)
         if monitor.enrolments != enrolments or (monitor.t >= self._save_due and not monitor.speaking):
-            self._save()
+            self._save(enrolled=monitor.enrolments != enrolments)
         return [each for each in results if isinstance(each, Message)]
 
     def analyse(self, source: Iterable[np.ndarray | Event]) -> Iterator[Message]:
@@ -137,7 +137,7 @@ class Analyser:
             recorder.close()
         self._save()
 
-    def _save(self) -> None:
+    def _save(self, *, enrolled: bool = False) -> None:
         self._save_due = self.monitor.t + SAVE_EVERY_S
         if self._save_profile and self.profile:
-            self.profile.save(self.monitor.known)
+            self.profile.save(self.monitor.known, enrolled=enrolled)

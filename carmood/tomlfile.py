@@ -40,13 +40,14 @@ def _path_fields(kind: type[Settings]) -> list[str]:
     return [field.name for field in msgspec.structs.fields(kind) if Path in (field.type, *get_args(field.type))]
 
 
-def load_toml(path: Path, kind: type[T]) -> T:
+def load_toml(path: Path | str, kind: type[T]) -> T:
     """Read `path` as `kind`. Relative paths in it start from the file's own folder."""
+    folder = (path := Path(path)).absolute().parent
 
     def to_path(wanted: type, value: Any) -> Path:
         if wanted is not Path or not isinstance(value, str) or "\0" in value:
             raise TypeError("Expected a path in quotes")
-        return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path's raises)
+        return folder / os.path.expanduser(value)  # noqa: PTH111 (Path's raises)
 
     try:
         with path.open("rb") as file:

@@ -221,6 +221,8 @@ def _folder_rows(folder: Path, meanings: Mapping[str, str], classes: Collection[
             yield from _drive_rows(file, cells, classes)
     if drives and unlabelled:
         log.info("left out %s without labels, such as %s", counted(len(unlabelled), "drive"), unlabelled[0][0])
+    elif recordings := [name for name, _ in unlabelled if name.lower().endswith(SUFFIX)]:
+        raise CarmoodError(f"{folder / recordings[0]} has no label file beside it; save one from its report")
     else:
         yield from unlabelled
 

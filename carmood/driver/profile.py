@@ -1,8 +1,10 @@
 """What is known of one driver, kept in a file between runs."""
 
+import glob
 import hashlib
 import logging
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -15,6 +17,7 @@ from carmood.speakers.voices import ENROLMENT_S, Voiceprint
 
 FORMAT = 1
 MAX_BYTES = 1 << 20
+_NO_HABIT = msgspec.Raw(b"null")
 log = logging.getLogger(__name__)
 
 
@@ -47,6 +50,14 @@ class _Unusable(Exception):
     """The file holds something that this carmood must neither use nor replace."""
 
 
+def _write(path: Path, content: bytes) -> None:
+    """After a power cut at any point, the file is the old profile or the new one."""
+    path = path.resolve()
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with replacing(path, synced=True) as file:
+        file.write(content)
+
+
 class Profile:
     """Neither call raises: a profile that fails must not stop the monitor. `problem` says what is wrong.
 
@@ -74,18 +85,19 @@ class Profile:
         self._content, self._writable, self.problem = self._encode(known), True, None
         return known
 
-    def save(self, known: Known) -> None:
-        """It costs nothing when there is nothing new."""
+    def save(self, known: Known, *, enrolled: bool = False) -> None:
+        """It costs nothing when there is nothing new. A voice just `enrolled` replaces that in other bundles' files."""
         if not self._writable or (content := self._encode(known)) in (None, self._content):
             return
         try:
             # Something else may have been put there since.
             if (found := self._read(self.path)) and found.bundle != self._bundle.identity:
                 raise _Unusable(f"was made for the bundle {found.bundle}, not {self._bundle.identity}")
-            path = self.path.resolve()
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with replacing(path, synced=True) as file:
-                file.write(content or b"")
+            _write(self.path, content or b"")
+            for path, other in self._others().items() if enrolled else ():
+                if other.voice:
+                    # Its tone was that of whoever was enrolled before.
+                    _write(path, msgspec.json.encode(_Stored(FORMAT, other.bundle, _NO_HABIT, self._voice(known))))
             self._content, self.problem = content, None
         except _Unusable as error:
             self._complain(f"{error}; it is kept, and nothing is saved")
@@ -96,11 +108,12 @@ class Profile:
         identity, self.path = self._bundle.identity, self._named
         named = own = self._read(self.path)
         if named and named.bundle != identity:
-            self.path = self._named.with_stem(f"{self._named.stem}.{re.sub(r'[^A-Za-z0-9_-]', '_', identity)[-100:]}")
+            self.path = self._beside(identity)
             if (own := self._read(self.path)) is None:
                 log.info("the profile %s is of the bundle %s, and stays as it is", self._named, named.bundle)
                 log.info("the profile of the bundle %s grows in %s", identity, self.path)
-        voices = (each.voice for each in (own, named) if each and each.voice and each.voice.model == self._model)
+        stored = (each.voice for each in (own, *self._others().values()) if each and each.voice)
+        voices = (each for each in stored if each.model == self._model)
         habit, voice = self._habit(own) if own else None, next(voices, None)
         if voice is None:
             if own is None and named and named.voice:
@@ -111,9 +124,25 @@ class Profile:
             raise _Unusable("is damaged: its voiceprint is out of range")
         return Known(habit, Voiceprint(np.array(voice.mean, np.float32), voice.seconds), voice.seconds >= ENROLMENT_S)
 
+    def _others(self) -> dict[Path, _Stored]:
+        """This driver's profiles for other bundles: the file that was named, and those that grew beside it."""
+        named, others = self._named, {}
+        for path in (named, *sorted(named.parent.glob(f"{glob.escape(named.stem)}.*{glob.escape(named.suffix)}"))):
+            with suppress(_Unusable):
+                if path != self.path and (stored := self._read(path)) and path in (named, self._beside(stored.bundle)):
+                    others[path] = stored
+        return others
+
+    def _beside(self, identity: str) -> Path:
+        return self._named.with_stem(f"{self._named.stem}.{re.sub(r'[^A-Za-z0-9_-]', '_', identity)[-100:]}")
+
+    def _voice(self, known: Known) -> _Voice | None:
+        heard = known.voiceprint
+        return _Voice(self._model, tuple(heard.mean.tolist()), heard.seconds) if heard else None
+
     def _habit(self, stored: _Stored) -> Habit:
         try:
-            habit = msgspec.json.decode(stored.habit, type=Habit)
+            habit = msgspec.json.decode(stored.habit, type=Habit | None) or self._baseline.blank
         except (msgspec.DecodeError, RecursionError) as error:
             raise _Unusable(f"is damaged: {error}") from error
         if stored.bundle != self._bundle.identity or not self._baseline.fits(habit):
@@ -122,10 +151,9 @@ class Profile:
 
     def _encode(self, known: Known) -> bytes | None:
         """None where nothing has been learnt."""
-        habit, heard = known.habit or self._baseline.blank, known.voiceprint
-        if not (habit.weight or heard):
+        habit, voice = known.habit or self._baseline.blank, self._voice(known)
+        if not (habit.weight or voice):
             return None
-        voice = _Voice(self._model, tuple(heard.mean.tolist()), heard.seconds) if heard else None
         encode = msgspec.json.encode
         return encode(_Stored(FORMAT, self._bundle.identity, msgspec.Raw(encode(habit)), voice)) + b"\n"
 

@@ -97,6 +97,6 @@ def _save(analyser: Analyser) -> None:
     assert analyser.profile
     if not analyser.monitor.enrolments:
         raise CarmoodError("the talk ended before the voice was learnt")
-    analyser.profile.save(analyser.monitor.known)
+    analyser.profile.save(analyser.monitor.known, enrolled=True)
     if analyser.profile.problem:
         raise CarmoodError(analyser.profile.problem)

@@ -32,6 +32,7 @@ class Run(NamedTuple):
 
     labels: list[Label]
     outcome: Outcome
+    speaker: str = ""
 
     def estimates_by_label(self) -> list[list[Estimate]]:
         """For each label, the final estimates whose middle lies in it."""
@@ -44,16 +45,16 @@ class Run(NamedTuple):
         return found
 
 
-def labelled_drives(source: Path, classes: Sequence[str]) -> list[tuple[Path, list[Label]]]:
-    """A drive, or each one in a folder, with the labels from the file of the same name beside it."""
+def labelled_drives(source: Path, classes: Sequence[str]) -> list[tuple[Path, list[Label], str]]:
+    """A drive, or each one in a folder, with the labels beside it, and its folder or name as the speaker."""
     drives, faults = [], []
-    for path, _ in find_drives([source]):
+    for path, name in find_drives([source]):
         if not path.is_file():
             faults.append(f"{path} does not exist")
             continue
         try:
             if found := label_file(path):
-                drives.append((path, read_labels(found, classes)))
+                drives.append((path, read_labels(found, classes), name.rpartition("/")[0] or path.stem))
             else:
                 faults.append(f"{path} has no label file, such as {path.stem}.csv with the columns start, end, emotion")
         except CarmoodError as error:
@@ -68,8 +69,8 @@ def _play(analyser: Analyser, source: Iterable[np.ndarray | Event]) -> Outcome:
     return Outcome.of(analyser.analyse(chain([EarlyEstimates(False)], source)))
 
 
-def run_file(analyser: Analyser, drive: tuple[Path, list[Label]]) -> Run:
-    return Run(drive[1], _play(analyser, read_drive(drive[0], analyser.config.audio)))
+def run_file(analyser: Analyser, drive: tuple[Path, list[Label], str]) -> Run:
+    return Run(drive[1], _play(analyser, read_drive(drive[0], analyser.config.audio)), drive[2])
 
 
 def run_script(cabin: Condition, analyser: Analyser, script: Script) -> Run:
@@ -102,7 +103,7 @@ def talk_hours(runs: Sequence[Run]) -> float:
 
 
 def score_alerts(runs: Sequence[Run], kind: str) -> AlertScores:
-    matches = [match_alerts(labels, outcome, kind) for labels, outcome in runs]
+    matches = [match_alerts(labels, outcome, kind) for labels, outcome, _ in runs]
     spells = sum(len(each.spells) for each in matches)
     delays = [max(alert.start - spell.start, 0) for each in matches for spell, alert in each.spells if alert]
     false_alerts = sum(len(each.added) for each in matches)
@@ -116,7 +117,7 @@ def score_drives(runs: Sequence[Run], classes: Sequence[str]) -> DriveScores:
     for run in runs:
         for label, estimates in zip(run.labels, run.estimates_by_label(), strict=True):
             if label.emotion in classes and label.end > label.start:
-                clips.append(Clip(Path(), label.emotion))
+                clips.append(Clip(Path(), label.emotion, run.speaker))
                 heard.append(clip_result(classes, estimates))
     return DriveScores(
         drives=len(runs),

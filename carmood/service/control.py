@@ -13,10 +13,11 @@ from carmood.errors import CarmoodError
 from carmood.events import Enrol, Hold, Mark, Release, Reset
 from carmood.service.holds import MAX_HOLD_S, HoldStore
 from carmood.service.publisher import MAX_INCOMING_BYTES, SUBSCRIBERS_SHARE
+from carmood.speakers.voices import ENROLMENT_S
 
 Command = Hold | Release | Reset | Mark | Enrol
 #: Less speech makes a poor voiceprint, and an enrolment that never ends takes every voice for the driver's.
-ENROL_S = (5.0, 300.0)
+ENROL_S = (ENROLMENT_S, 300.0)
 
 
 def parse_command(request: bytes) -> Command:

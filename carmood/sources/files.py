@@ -54,7 +54,7 @@ def read_blocks(
                     yield samples
     except Damaged as error:
         if not seconds:
-            raise CarmoodError(f"{name}: it is damaged, or not audio that carmood reads ({error})") from error
+            raise CarmoodError(f"{name}: it is not audio that carmood reads, or is damaged ({error})") from error
         log.warning("%s is cut off or damaged; using the %.1f s that can be read", name, seconds)
     except OSError as error:
         raise CarmoodError(f"{name}: {error.strerror}") from error
@@ -95,5 +95,6 @@ def _decode(path: Path, stream: io.BufferedReader, raw: RawFormat | None) -> Ite
     if head[4:8] == b"ftyp" or head.startswith((b"OggS", b"fLaC", b"ID3", b"\x89MCAP", b"\x1aE\xdf\xa3")):
         raise CarmoodError("a pipe may hold WAV or raw PCM only; name the file instead")
     if raw is None:
-        log.info("no WAV header: taking the input as 16-bit PCM, mono at 16 kHz (--raw-rate, --raw-channels)")
+        log.warning("no WAV header: taking the input as 16-bit PCM, mono at 16 kHz (--raw-rate, --raw-channels)")
+        log.warning("if it is MP3 or AAC, the result means nothing; name the file instead")
     return raw_blocks(stream, head, *(raw or RawFormat()))

@@ -10,6 +10,7 @@ from carmood.bundle import Bundle
 from carmood.driver.profile import Known, Profile
 from carmood.events import Gap, Reset
 from carmood.monitor import Monitor
+from carmood.speakers.voices import Voiceprint
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +72,17 @@ def test_after_an_upgrade_the_old_profile_stays_whole_and_a_new_one_grows_beside
     profile.save(heavier(known))
     assert profile.problem is None and stored.read_bytes() == content and len(list(stored.parent.iterdir())) == 2
     assert (Profile(stored, newer).load(), Profile(stored, bundle).load()) == (heavier(known), known)
+
+
+def test_an_enrolment_holds_for_every_bundle_that_the_profile_is_used_with(tmp_path, bundle, known):
+    path, adapted = tmp_path / "ada.json", Bundle(replace(bundle.manifest, name="adapted"), bundle.parts)
+    ada, bob = (Known(known.habit, Voiceprint(np.full(128, each, np.float32), 20.0), True) for each in (0.25, 0.5))
+    opened(path, bundle).save(ada, enrolled=True)
+    opened(path, adapted).save(heavier(Profile(path, bundle).load()))
+    for enrolling, other, driver in (bundle, adapted, bob), (adapted, bundle, ada):
+        opened(path, enrolling).save(driver, enrolled=True)
+        found = Profile(path, other).load()
+        assert found.enrolled and found.voiceprint.mean[0] == driver.voiceprint.mean[0] and not found.habit.weight
 
 
 def test_a_file_put_there_during_the_drive_is_not_overwritten(tmp_path, bundle, known):
