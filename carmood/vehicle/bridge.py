@@ -4,11 +4,13 @@ import logging
 import math
 from collections.abc import Callable
 
+import can
+
 from carmood.client import Restarted, Subscriber
 from carmood.errors import CarmoodError
 from carmood.messages import Outburst
 from carmood.plumbing.clock import boottime
-from carmood.vehicle.dbc import Catalogue, identifier
+from carmood.vehicle.dbc import Catalogue, identifier, suggestion
 from carmood.vehicle.frames import make_encoders
 from carmood.vehicle.link import Link, Trouble
 from carmood.vehicle.quantities import read_state
@@ -27,6 +29,9 @@ class Bridge:
     """Making one checks the settings against the DBC, and opens nothing."""
 
     def __init__(self, settings: CanSettings) -> None:
+        if settings.interface not in can.VALID_INTERFACES:
+            advice = suggestion(settings.interface, can.VALID_INTERFACES) or "; the usual ones are socketcan and slcan"
+            raise CarmoodError(f"python-can has no interface {settings.interface!r}{advice}")
         catalogue = Catalogue(settings.dbc)
         self._settings = settings
         self._encoders, self._triggers = make_encoders(catalogue, settings.send), make_triggers(catalogue, settings)

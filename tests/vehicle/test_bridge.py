@@ -145,7 +145,7 @@ def test_a_call_holds_a_real_monitor_through_its_restart_until_the_bus_goes_quie
             car.expect(Status="no_evidence")
 
 
-@pytest.mark.parametrize("options", [["--interface", "nonsense"], ["--interface", "slcan", "--channel", "absent"]])
+@pytest.mark.parametrize("options", [["--channel", "absent"], ["--interface", "slcan", "--channel", "absent"]])
 def test_a_bus_that_cannot_be_opened_is_named_without_a_traceback(options, tmp_path):
     command = [*CARMOOD, "bridge", "can", "--connect", f"ipc://{tmp_path.parent}/bus", *options]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)

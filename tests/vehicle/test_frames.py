@@ -114,6 +114,11 @@ def test_a_wrong_mapping_is_refused_at_the_start_with_its_cause(configure, right
         Bridge(configure(MOOD.replace(right, wrong)))
 
 
+def test_a_misspelt_interface_is_refused_before_anything_is_opened():
+    with pytest.raises(CarmoodError, match="did you mean socketcan"):
+        Bridge(CanSettings(interface="socketcann"))
+
+
 def test_the_shipped_message_is_not_sent_with_an_identifier_that_the_vehicle_uses(configure, vehicle_dbc):
     vehicle_dbc.write_text(vehicle_dbc.read_text().replace("257", "1696"))
     with pytest.raises(CarmoodError, match="0x6a0, which your DBC gives to Doors"):
