@@ -119,6 +119,8 @@ def test_labels_beside_the_drive_are_found(carmood, wav, tmp_path, angry):
     assert carmood(*options).status == 0
     assert "would hide its labels" in carmood(*options, "--update").err and not list(tmp_path.glob("*.jsonl"))
     wav.with_suffix(".csv").write_text("start,end,emotion\n0,16,neutral\n")
+    assert "hold different labels" in carmood(*options).err
+    wav.with_suffix(".txt").unlink()
     ran = carmood(*options)
     assert ran.status == 1 and "neutral -> anger" in ran.out and "alert added" in ran.out
     wav.with_suffix(".csv").write_text("start,end,emotion\n")
