@@ -28,9 +28,9 @@ ENCODER = "encoder"
 FOLDS = 4
 MIN_UTTERANCES = 12
 #: The weights of the penalty that are tried, the most cautious first.
-CAUTIONS = (3.0, 1.0, 0.5, 0.25, 0.12, 0.06, 0.03)
+CAUTIONS = (4.0, 2.0, 1.0, 0.7, 0.5, 0.35, 0.25, 0.12)
 #: The most by which scores on the bundle's own training data may move, in nats.
-MAX_DISTURBANCE = 0.8
+MAX_DISTURBANCE = 0.36
 #: The alert rule is searched only with so many angry drives, and as many calm ones.
 MIN_DRIVES = 4
 #: A loss of unweighted recall that is taken for noise, and a rise in unsure clips that may be better calibration.
