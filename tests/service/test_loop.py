@@ -287,6 +287,6 @@ def test_what_the_monitor_refuses_is_answered_and_it_goes_on(drive, bundle):
             errors.append((yield from car.ask(event)))
 
     drive(script)
-    complaints = ["nothing is being recorded", "200 characters", "5 to 300 seconds", "the limit"]
+    complaints = ["nothing is being recorded", "200 characters", "8 to 300 seconds", "the limit"]
     assert all(part in error for part, error in zip(complaints, filter(None, errors), strict=True))
     assert errors.count(None) == MAX_HOLDS

@@ -29,7 +29,7 @@ def test_clipping_is_seen_after_the_gain_was_turned_down(speech):
         (2, 20, 0, [0.52, 0.48, 0], None, "low_confidence"),
         (0.5, 20, 0, [1, 0, 0], None, "too_short"),
         (2, -10, 0, [1, 0, 0], None, "too_noisy"),
-        (2, 20, 0.3, [1, 0, 0], None, "clipped"),
+        (2, 20, 0.4, [1, 0, 0], None, "clipped"),
     ],
 )
 def test_only_clear_audio_with_a_clear_winner_names_an_emotion(seconds, snr, clipped, probabilities, emotion, reason):

@@ -24,7 +24,6 @@ from carmood.training.adaptation.correction import Correction, Corrector, Rows
 from carmood.training.adaptation.trial import ANGER, Trial, Utterances, run_trial
 from carmood.voice.encoder import corrected
 
-ENCODER = "encoder"
 FOLDS = 4
 MIN_UTTERANCES = 12
 #: The weights of the penalty that are tried, the most cautious first.
@@ -67,17 +66,16 @@ class Adapted(NamedTuple):
 
 
 def hear_clips(evaluator: Evaluator, clips: Sequence[Clip]) -> Utterances:
+    _adaptable(evaluator.analyser.bundle)  # Refuse now, and not after the long work.
     return dict(zip(clips, evaluator.map(_hear, clips, "listening", chunk=CLIPS_PER_WORKER), strict=True))
 
 
 def adapt(old: Bundle, heard: Utterances, name: str) -> Adapted:
     """Each clip is held out once, so the figures are of all clips, and the bundle learns from all."""
     clips = list(heard)
-    if "class_means" not in (encoder := old.parts.get(ENCODER, {})) or not encoder["seen"].all():
-        raise CarmoodError(f"the bundle {old.identity} cannot be adapted; train a new one with --recipe")
     if (count := sum(map(len, heard.values()))) < MIN_UTTERANCES:
         raise CarmoodError(f"the labelled audio holds {count} utterances, and adapting needs {MIN_UTTERANCES} at least")
-    rows, corrector = _rows(old, heard), Corrector(encoder, _gain(old))
+    rows, corrector = _rows(old, heard), Corrector(old.parts[_adaptable(old)], _gain(old))
     by_speaker = all(clip.speaker for clip in clips) and len({clip.speaker for clip, own in heard.items() if own}) > 1
     fold_of = _folds([clip for clip in clips if heard[clip]], by_speaker=by_speaker)
     folds = np.array([fold_of[clip] for clip, own in heard.items() for _ in own])
@@ -123,16 +121,24 @@ def adapt(old: Bundle, heard: Utterances, name: str) -> Adapted:
     return tried[0]
 
 
+def _adaptable(bundle: Bundle) -> str:
+    """The expert that keeps the means and the covariance of its training data, for every class."""
+    for name in bundle.manifest.experts:
+        if "covariance" in (part := bundle.parts[name]) and part["seen"].all():
+            return name
+    raise CarmoodError(f"the bundle {bundle.identity} cannot be adapted; train a new one with --recipe")
+
+
 def _hear(analyser: Analyser, clip: Clip) -> list[Speech]:
     observed = observe(Monitor(analyser.bundle), [read_audio(clip.path)])
-    return [each for _, each in observed if isinstance(each, Speech) and ENCODER in each.votes]
+    return [each for _, each in observed if isinstance(each, Speech) and _adaptable(analyser.bundle) in each.votes]
 
 
 def _rows(bundle: Bundle, heard: Utterances) -> Rows:
     spoken = [(clip, each) for clip, own in heard.items() for each in own]
     scores = ({name: vote.scores for name, vote in each.votes.items()} for _, each in spoken)
     return Rows(
-        np.array([each.votes[ENCODER].embedding for _, each in spoken]),
+        np.array([each.votes[_adaptable(bundle)].embedding for _, each in spoken]),
         np.array([fuse_voice(bundle.parts["voice"], each) for each in scores]),
         np.array([bundle.classes.index(clip.emotion) for clip, _ in spoken]),
     )
@@ -140,7 +146,7 @@ def _rows(bundle: Bundle, heard: Utterances) -> Rows:
 
 def _gain(bundle: Bundle) -> float:
     voice = bundle.parts["voice"]
-    return float(voice["weights"][0, voice["experts"].tolist().index(ENCODER)])
+    return float(voice["weights"][0, voice["experts"].tolist().index(_adaptable(bundle))])
 
 
 def _folds(clips: Sequence[Clip], *, by_speaker: bool) -> dict[Clip, int]:
@@ -165,11 +171,11 @@ def _loss(rows: Rows, folds: np.ndarray, corrections: dict[int, Correction]) -> 
 
 def moved(bundle: Bundle, correction: Correction, speech: Speech) -> Speech:
     """As the corrected encoder would have heard it."""
-    if (vote := speech.votes.get(ENCODER)) is None or vote.embedding is None:
+    if (vote := speech.votes.get(name := _adaptable(bundle))) is None or vote.embedding is None:
         return speech
     change = (vote.embedding @ correction.weights + correction.bias) / _gain(bundle)
     vote = dataclasses.replace(vote, scores=vote.scores + change, contrast=vote.compared + change)
-    return dataclasses.replace(speech, votes=speech.votes | {ENCODER: vote})
+    return dataclasses.replace(speech, votes=speech.votes | {name: vote})
 
 
 def _retuned(classes: Sequence[str], present: AlertRule, trial: Trial, old: Figures) -> AlertRule:
@@ -188,7 +194,7 @@ def _retuned(classes: Sequence[str], present: AlertRule, trial: Trial, old: Figu
 
 def _corrected(old: Bundle, correction: Correction, rule: AlertRule, name: str, clips: int) -> Bundle:
     gain, manifest = _gain(old), old.manifest
-    encoder = corrected(old.parts[ENCODER], correction.weights / gain, correction.bias / gain)
+    encoder = corrected(old.parts[_adaptable(old)], correction.weights / gain, correction.bias / gain)
     sources = (*manifest.training_data, f"Adapted from {old.identity} to {clips} clips of own recordings")
     changed = replace(manifest, name=name, training_data=sources, alerts=manifest.alerts | {ANGER: asdict(rule)})
-    return Bundle(changed, old.parts | {ENCODER: encoder})
+    return Bundle(changed, old.parts | {_adaptable(old): encoder})
