@@ -1,5 +1,7 @@
 """The voice experts' scores become one calibrated distribution (Dumouchel's equation 10, for any number of classes)."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from carmood.bundle import Part
@@ -16,7 +18,7 @@ def fuse_rows(part: Part, scores: dict[str, np.ndarray]) -> np.ndarray:
     )
 
 
-def fuse_voice(part: Part, scores: dict[str, np.ndarray | None]) -> np.ndarray:
+def fuse_voice(part: Part, scores: Mapping[str, np.ndarray | None]) -> np.ndarray:
     """Log-probabilities (classes,) under equal priors. An expert that is missing or None is absent.
 
     The part has one regression for each of several teams of `experts`, best first. The first whole team is used.

@@ -51,9 +51,8 @@ def _typed(schema: Schema) -> Schema | None:
         # The values of a mapping can be plotted only under names that the schema gives.
         values = schema.get("additionalProperties", {})
         names = EMOTIONS if values == {"type": "number"} else ()
-        properties = {
-            name: _typed(each) for name, each in schema.get("properties", dict.fromkeys(names, values)).items()
-        }
+        declared = schema.get("properties") or {name: {"type": "number"} for name in names}
+        properties = {name: _typed(each) for name, each in declared.items()}
         return {"type": kind, "properties": {name: each for name, each in properties.items() if each}}
     encoding = {key: schema[key] for key in ("contentEncoding",) if key in schema}
     return {"type": kind, **encoding} if isinstance(kind, str) else None
