@@ -79,6 +79,8 @@ class Baseline:
     def __init__(self, bundle: Bundle, tuning: Tuning | None = None) -> None:
         self._part, self._fusion = bundle.parts.get("baseline"), bundle.parts["voice"]
         self._contrast_fusion = bundle.parts.get("anchored", self._fusion)
+        #: Without the first expert the contrasts are on another scale, and the habit would decide alone.
+        self._needed = set(bundle.parts["anchored"]["experts"][:1].tolist()) if "anchored" in bundle.parts else set()
         self._classes = bundle.classes
         self._tuning = tuning = tuning or (FORMAT_1 if bundle.manifest.format == 1 else Tuning())
         self.blank = Habit(0.0, (0.0,) * len(bundle.classes))
@@ -94,7 +96,7 @@ class Baseline:
 
     def read(self, votes: Votes, habit: Habit | None) -> Reading:
         voice = anchored = fuse_voice(self._fusion, {name: vote.scores for name, vote in votes.items()})
-        if self._part is not None and habit and habit.weight:
+        if self._part is not None and habit and habit.weight and self._needed <= votes.keys():
             expected, tuning = self._posterior(habit)[0], self._tuning
             against_neutral = expected - expected[self._classes.index(NEUTRAL)]
             shift = np.clip(tuning.strength * against_neutral, -tuning.lift, tuning.cut)
@@ -110,7 +112,7 @@ class Baseline:
     def learn(self, habit: Habit, votes: Votes, seconds: float, *, calm: bool = False) -> Habit:
         """The habit after one more utterance. One that is known to be `calm` counts in full."""
         contrast = self._contrast(votes)
-        if self._part is None or not np.isfinite(contrast).all():
+        if self._part is None or self._needed - votes.keys() or not np.isfinite(contrast).all():
             return habit
         expected, doubt = self._posterior(habit)
         distance = contrast - contrast.mean() - self._part["neutral_mean"]

@@ -105,3 +105,10 @@ def test_without_a_neutral_class_it_does_nothing():
     baseline, votes = toy(("negative", "idle")), {"toy": Vote(np.array([2.0, 0.5]))}
     reading = baseline.read(votes, taught(baseline, [votes] * 10))
     assert reading.anchored == pytest.approx(log_softmax(votes["toy"].scores))
+
+
+def test_without_the_encoder_the_lesser_experts_are_neither_anchored_nor_learnt_from(bundle):
+    baseline, votes = Baseline(bundle), {"cepstral_gmm": Vote(np.eye(7)[0])}
+    assert baseline.learn(baseline.blank, votes, 3.0, calm=True) == baseline.blank
+    reading = baseline.read(votes, Habit(20, (-2, 0, 0, 0, 2, 0, 0)))
+    assert np.array_equal(reading.anchored, reading.voice)

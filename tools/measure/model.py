@@ -168,7 +168,8 @@ class Measures:
         for team in dict.fromkeys([*((name,) for name in self._experts), *((first, name) for name in others)]):
             name = " + ".join(team)
             yield f"{name}: never-trained UAR", _uar([self.scores(corpus, experts=team) for corpus in NEVER_TRAINED])
-            yield f"{name}: with the baseline", _uar([self.in_drives(corpus, team) for corpus in NEVER_TRAINED])
+            if first in team:
+                yield f"{name}: with the baseline", _uar([self.in_drives(corpus, team) for corpus in NEVER_TRAINED])
 
     def row_trained(self) -> Lines:
         for corpus in TRAINED:
