@@ -57,7 +57,7 @@ class Track:
         )
 
     def audio(self) -> bytes:
-        """Ogg Opus, without the gaps. The track takes no more after this."""
+        """Ogg Vorbis, without the gaps. The track takes no more after this."""
         if self._encoder is not None:
             self._encoder.close()
         return self._ogg.getvalue()
@@ -88,5 +88,8 @@ class Track:
             if self.samples > self._audio_limit:
                 raise CarmoodError(f"a report holds at most {MAX_AUDIO_HOURS} hours of audio; make several")
             if self._encoder is None:
-                self._encoder = soundfile.SoundFile(self._ogg, "w", RATE, 1, "OPUS", format="OGG")
+                # At the same size, Opus takes twenty times as long, which is most of a report's time.
+                self._encoder = soundfile.SoundFile(
+                    self._ogg, "w", RATE, 1, "VORBIS", format="OGG", compression_level=0.9
+                )
             self._encoder.write(audio.samples.clip(-1, 1))
