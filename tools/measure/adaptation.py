@@ -7,7 +7,6 @@ Half of a corpus's speakers are learnt from, and the others scored. On `dev`, no
 """
 
 import argparse
-import pickle
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,10 +24,10 @@ from carmood.evaluation.scores import Scores, score
 from carmood.evaluation.scripts import turns
 from carmood.evaluation.tables import percent, table
 from carmood.observations import Speech
-from carmood.plumbing.storage import write_whole
 from carmood.training.adaptation.adapt import adapt, hear_clips, moved
 from carmood.training.adaptation.trial import ANGER, Utterances, clip_results
 from tools.measure import alerts
+from tools.measure.shared import NEVER_TRAINED, cached, car_noises
 
 #: The clips that are taken of one speaker, which is more than a fleet would label.
 MOST_CLIPS = 150
@@ -53,19 +52,16 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path("build/adaptation"))
     arguments = parser.parse_args()
     data, split, rows = arguments.data, arguments.split, []
-    pattern = "*car*.opus" if split == "test" else "electric_car_a.opus"
-    car = Condition(noise=tuple(sorted((data / "noise/cabin").glob(pattern))))
+    car = Condition(noise=car_noises(data, split))
     with Evaluator(Config(words=WordsSettings(enabled=False))) as evaluator:
         old = evaluator.analyser.bundle
 
         def kept(name: str, make: Callable[[], object]):
-            if not (path := arguments.cache / old.identity / f"{name}-{split}").exists():
-                write_whole(path, pickle.dumps(make()))
-            return pickle.loads(path.read_bytes())
+            return cached(arguments.cache / old.identity / f"{name}-{split}", make)
 
         cremad = kept("cremad", lambda: hear_clips(evaluator, load(data, ("cremad",), [split])))
         everyday = kept("everyday", lambda: hear_clips(evaluator, load(data, alerts.EVERYDAY, [split])))
-        for corpus in alerts.NEVER_TRAINED:
+        for corpus in NEVER_TRAINED:
             clips = load(data, (corpus,), ["train", "dev", *["test"] * (split == "test")])
             speakers = sorted({(clip.split == "test", clip.speaker) for clip in clips})
             learnt = {name for _, name in speakers[: (len(speakers) + 1) // 2]}

@@ -8,7 +8,6 @@ corpora. A rule that the search prints goes into the recipe's [alerts] table.
 """
 
 import argparse
-import pickle
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -32,9 +31,8 @@ from carmood.evaluation.rules import alerts_under, candidate_rules, estimates_of
 from carmood.evaluation.scripts import GAP_S, TURN, Script, perform, talks, turns
 from carmood.evaluation.tables import table
 from carmood.monitor import Monitor
-from carmood.plumbing.storage import write_whole
+from tools.measure.shared import NEVER_TRAINED, TRAINED, cached, car_noises
 
-NEVER_TRAINED, TRAINED = ("ravdess", "nemo", "emovo"), ("cremad", "emodb", "bangla", "indo")
 EVERYDAY = ("librispeech", "commands", "ocean", "ocean_children")
 FRONT_ENDS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "none": np.asarray,
@@ -71,10 +69,6 @@ def plan(data: Path, split: str, kind: str) -> list[Row]:
         splits = ["train", "dev"] if split == "dev" and corpora == NEVER_TRAINED else [split]
         return load_clips(data / "speech/manifest.csv", labels={"calm": NEUTRAL}, corpora=corpora, splits=splits)
 
-    def noise(test: str) -> Condition:
-        pattern = test if split == "test" else "electric_car_a.opus"
-        return Condition(noise=tuple(sorted((data / "noise/cabin").glob(pattern))))
-
     def turning(chosen: list[Clip], emotion: str, draws: int) -> list[Script]:
         return [script for seed in range(draws) for script in turns(chosen, emotion, seed=seed)]
 
@@ -82,7 +76,7 @@ def plan(data: Path, split: str, kind: str) -> list[Row]:
         scripts = talks([clip for clip in chosen if clip.emotion == NEUTRAL], seed=seed)
         return [Script(each.name, each.clips[:most]) for each in scripts]
 
-    car, never, cremad = noise("*car*.opus"), clips(NEVER_TRAINED), clips(["cremad"])
+    car, never, cremad = Condition(noise=car_noises(data, split)), clips(NEVER_TRAINED), clips(["cremad"])
     draws = 4 if split == "test" else 2
 
     def driven(scripts: list[Script], cabin: Condition = car, **how: object) -> list[Drive]:
@@ -101,7 +95,7 @@ def plan(data: Path, split: str, kind: str) -> list[Row]:
     ]
     for name in FRONT_ENDS if kind == "anger" else ():
         quiet = [script for seed in range(2) for script in calm(cremad, sum(TURN), seed)]
-        through = partial(driven, cabin=noise("car_60mph.opus"), front_end=name)
+        through = partial(driven, cabin=Condition(noise=car_noises(data, split, "car_60mph.opus")), front_end=name)
         rows += [
             Row(f"front end {name}: angry drives alerted", through(turning(cremad, kind, 2)), 0.06, 60),
             Row(f"front end {name}: calm drives alerted", through(quiet), -0.2),
@@ -161,9 +155,7 @@ def main() -> None:
         weights = str(zlib.crc32(str(sorted(bundle.manifest.checksums.items())).encode()))
         for row in rows:
             path = arguments.cache / weights / str(zlib.crc32(repr(row.drives).encode()))
-            if not path.exists():
-                write_whole(path, pickle.dumps(evaluator.map(hear, row.drives, row.title)))
-            heard.append(pickle.loads(path.read_bytes()))
+            heard.append(cached(path, partial(evaluator.map, hear, row.drives, row.title)))
     if arguments.search:
         return search(bundle, kind, rows, heard)
     lines = []

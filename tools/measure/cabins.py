@@ -20,8 +20,9 @@ from carmood.corpora.scenes import CHOOSING_CABINS, REPORTING_CABINS, Cast, cast
 from carmood.evaluation.cabins import SCENES, SETUPS, Result, cabins_table, run_cast
 from carmood.evaluation.evaluator import Evaluator
 from carmood.plumbing.storage import write_whole
+from tools.measure.shared import NEVER_TRAINED, car_noises
 
-GROUPS = {"cremad": ["cremad"], "never-trained": ["ravdess", "nemo", "emovo"]}
+GROUPS = {"cremad": ["cremad"], "never-trained": list(NEVER_TRAINED)}
 
 
 def kept(cache: Path, scenes: list[str], setups: list[str], analyser: Analyser, cast: Cast) -> list[Result]:
@@ -45,7 +46,7 @@ def main() -> None:
     arguments = parser.parse_args()
     data, split, cache = arguments.data, arguments.split, arguments.cache
     (cache / "bare").mkdir(parents=True, exist_ok=True)
-    noises = sorted(data.glob("noise/cabin/" + ("*car*.opus" if split == "test" else "electric_car_a.opus")))
+    noises = car_noises(data, split)
     config = Config(bundle=arguments.bundle, words=WordsSettings(enabled=False))
     with Evaluator(config, jobs=arguments.jobs) as evaluator:
         bundle = evaluator.analyser.bundle

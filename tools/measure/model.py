@@ -28,9 +28,8 @@ from carmood.evaluation.tables import percent
 from carmood.messages import Estimate
 from carmood.observations import Speech
 from carmood.sources.files import read_audio
+from tools.measure.shared import NEVER_TRAINED, TRAINED, car_noises
 
-NEVER_TRAINED = ("ravdess", "nemo", "emovo")
-TRAINED = ("cremad", "emodb", "bangla", "indo")
 EVERYDAY = ("librispeech", "ocean", "commands")
 #: The neutral clips with which a drive opens.
 OPENING = 5
@@ -176,8 +175,7 @@ class Measures:
             yield from self._details(corpus, self.scores(corpus))
 
     def row_noise(self) -> Lines:
-        cabins = self._data / "noise" / "cabin"
-        cars = tuple(sorted(cabins.glob("*car*.opus" if self._split == "test" else "electric_car_a.opus")))
+        cars = car_noises(self._data, self._split)
         yield "cremad: UAR in car noise at 0 dB", _uar([self.scores("cremad", Condition(noise=cars, snr_db=0))])
 
     def row_everyday(self) -> Lines:

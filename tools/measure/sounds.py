@@ -23,6 +23,7 @@ from carmood.plumbing.progress import track
 from carmood.sound import HOP, RATE
 from carmood.sources.files import read_audio
 from carmood.training.sounds.material import RAISED
+from tools.measure.shared import car_noises
 
 #: Speech of which the detector and the head learnt no speaker, and of the first three no clip at all.
 CORPORA = ("ravdess", "nemo", "emovo", "bangla", "cremad")
@@ -114,7 +115,7 @@ def main() -> None:
     def found(folder: Path, pattern: str) -> tuple[Path, ...]:
         return tuple(sorted(folder.glob(pattern)))
 
-    car = found(noise / "cabin", "*car*.opus" if split == "test" else "electric_car_a.opus")
+    car = car_noises(data, split)
     cabin = found(noise / "cabin", "*.opus") if split == "test" else (*car, noise / "cabin/wipers.opus")
     songs = found(data / "songs", f"{split}_*.opus")
     music = tuple(file for file in found(noise / "music", "*.opus") if not file.name.startswith("macleod"))

@@ -7,7 +7,6 @@ Each scene is heard once, and what was heard is cached. Copy the result to `Thre
 
 import argparse
 import dataclasses
-import pickle
 from collections import Counter
 from pathlib import Path
 
@@ -24,9 +23,9 @@ from carmood.evaluation.tables import table
 from carmood.events import Voice
 from carmood.monitor import Monitor
 from carmood.observations import Speech
-from carmood.plumbing.storage import write_whole
 from carmood.speakers.voices import Thresholds, Voices, VoicesState
 from carmood.voice.panel import panel_of
+from tools.measure.shared import NEVER_TRAINED, cached, car_noises
 
 #: (whether the driver is enrolled, scene) -> what each such drive is worth if it is alerted, or ends as recovered.
 WORTH = {
@@ -99,14 +98,13 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path("build/voices"), help="empty it after a change to hearing")
     arguments = parser.parse_args()
     manifest, calm = arguments.data / "speech/manifest.csv", {"calm": "neutral"}
-    clips = load_clips(manifest, labels=calm, corpora=["ravdess", "nemo", "emovo"], splits=["train", "dev"])
+    clips = load_clips(manifest, labels=calm, corpora=NEVER_TRAINED, splits=["train", "dev"])
     clips += load_clips(manifest, corpora=["cremad"], splits=["dev"])
-    troupe = casts(clips, [arguments.data / "noise/cabin/electric_car_a.opus"])
+    troupe = casts(clips, car_noises(arguments.data, "dev"))
     with Evaluator(Config(bundle=arguments.bundle, words=WordsSettings(enabled=False))) as evaluator:
         bundle = evaluator.analyser.bundle
-        if not (path := arguments.cache / bundle.identity).exists():
-            write_whole(path, pickle.dumps(evaluator.map(hear, troupe, "scenes")))
-    search, found = Search(bundle, pickle.loads(path.read_bytes())), {}
+        heard = cached(arguments.cache / bundle.identity, lambda: evaluator.map(hear, troupe, "scenes"))
+    search, found = Search(bundle, heard), {}
 
     def worth(thresholds: Thresholds) -> float:
         if thresholds not in found:

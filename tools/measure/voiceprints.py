@@ -26,8 +26,8 @@ from carmood.sound.cutter import cut
 from carmood.sources.files import read_audio
 from carmood.speakers.voiceprint import Voiceprints
 from carmood.speakers.voices import UTTERANCE_S, Voiceprint
+from tools.measure.shared import NEVER_TRAINED, car_noises
 
-NEVER_TRAINED = ("ravdess", "nemo", "emovo")
 #: What is compared with an enrolment: so many clips of one emotion.
 PROBES = {"a neutral clip": (NEUTRAL, 1), "an angry clip": (ANGER, 1), "three angry clips": (ANGER, 3)}
 #: The most clips of a speaker in one emotion, and how often the enrolment is drawn from them.
@@ -81,7 +81,7 @@ def measures(ratios: np.ndarray, same: np.ndarray) -> tuple[str, ...]:
 
 def report(bundle: Bundle, data: Path, split: str) -> str:
     log_ratio = Voiceprints(bundle.parts["voiceprint"]).log_ratio
-    noise = Condition(noise=tuple(sorted(data.glob(f"noise/cabin/{'*car*' if split == 'test' else '*car_a'}.opus"))))
+    noise = Condition(noise=car_noises(data, split))
     rows = []
     for number, corpus in enumerate(("cremad", *NEVER_TRAINED)):
         splits = ["train", "dev"] if split == "dev" and corpus in NEVER_TRAINED else [split]

@@ -37,6 +37,7 @@ from carmood.training.words.network import CORPORA
 from carmood.words.network import Slot, certain, load_network
 from carmood.words.spelling import split_words
 from tools.measure.denials import read_sentences
+from tools.measure.shared import car_noises
 
 #: CREMA-D's sentences, by the code in its file names.
 SENTENCES = {
@@ -58,8 +59,7 @@ LANGUAGES: tuple[Literal["en", "de"], ...] = ("en", "de")
 
 
 def car_noise(data: Path, split: str, snr_db: float) -> Condition:
-    files = (data / "noise" / "cabin").glob("*car*.opus" if split == "test" else "electric_car_a.opus")
-    return Condition(noise=tuple(sorted(files)), snr_db=snr_db)
+    return Condition(noise=car_noises(data, split), snr_db=snr_db)
 
 
 def some_clips(data: Path, corpus: str, split: str, most: int | None) -> list[Clip]:
