@@ -1,14 +1,13 @@
 """Scoring labelled drives: the alerts, and the emotion of each labelled stretch."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
 from carmood.analyser import Analyser
 from carmood.corpora.clips import Clip
@@ -17,10 +16,8 @@ from carmood.drives.compare import match_alerts
 from carmood.drives.outcome import Outcome
 from carmood.drives.player import find_drives, read_drive
 from carmood.errors import CarmoodError
-from carmood.evaluation.conditions import Condition
 from carmood.evaluation.scores import ClipResult, Scores, clip_result, score
-from carmood.evaluation.scripts import Script, perform
-from carmood.events import EarlyEstimates, Event
+from carmood.events import EarlyEstimates
 from carmood.messages import Estimate
 
 #: An alert is in time if it begins this soon after its spell does.
@@ -64,18 +61,11 @@ def labelled_drives(source: Path, classes: Sequence[str]) -> list[tuple[Path, li
     return drives
 
 
-def _play(analyser: Analyser, source: Iterable[np.ndarray | Event]) -> Outcome:
-    analyser.restart()
-    return Outcome.of(analyser.analyse(chain([EarlyEstimates(False)], source)))
-
-
 def run_file(analyser: Analyser, drive: tuple[Path, list[Label], str]) -> Run:
-    return Run(drive[1], _play(analyser, read_drive(drive[0], analyser.config.audio)), drive[2])
-
-
-def run_script(cabin: Condition, analyser: Analyser, script: Script) -> Run:
-    labels: list[Label] = []
-    return Run(labels, _play(analyser, perform(script, cabin, labels)))
+    path, labels, speaker = drive
+    source = chain([EarlyEstimates(False)], read_drive(path, analyser.config.audio))
+    analyser.restart()
+    return Run(labels, Outcome.of(analyser.analyse(source)), speaker)
 
 
 class AlertScores(msgspec.Struct):
