@@ -11,6 +11,7 @@ from carmood.errors import CarmoodError
 from carmood.plumbing.tables import read_table
 from carmood.sound import HOP, RATE
 from carmood.sound.frames import Framer, mel_edges
+from carmood.sound.runs import runs_of
 from carmood.sources.files import read_audio
 from carmood.voice.sounds import Kind
 
@@ -47,16 +48,11 @@ class Stretch(NamedTuple):
         )
 
 
-def runs(mask: np.ndarray) -> np.ndarray:
-    """(runs, 2): where each stretch of True starts and ends."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-
-
 def loudest_stretch(samples: np.ndarray) -> Stretch:
     edges = mel_edges()
     power = Framer()(samples).mel * np.where(edges[1:-1] > 150, edges[2:] - edges[:-2], 0)
     level = np.convolve(power.sum(axis=1), np.ones(3), "same")
-    start, end = max(runs(level >= level.max() * 10 ** (-LOUD_DB / 10)), key=lambda run: run[1] - run[0])
+    start, end = max(runs_of(level >= level.max() * 10 ** (-LOUD_DB / 10)), key=lambda run: run[1] - run[0])
     piece = np.pad(samples[start * HOP : end * HOP], 2 * HOP)
     hertz = parselmouth.Sound(piece, RATE).to_pitch_ac(0.01, 100, voicing_threshold=0.4, pitch_ceiling=1800)
     voiced = hertz.selected_array["frequency"][hertz.selected_array["frequency"] > 0]

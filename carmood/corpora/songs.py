@@ -8,9 +8,9 @@ import parselmouth
 from parselmouth.praat import call, run
 from scipy import signal
 
-from carmood.corpora.bursts import runs
 from carmood.corpora.noise import Generator, coloured, harmonics, rms, wander
 from carmood.sound import RATE
+from carmood.sound.runs import runs_of
 
 MAJOR = np.array([octave + step for octave in (-12, 0, 12) for step in (0, 2, 4, 5, 7, 9, 11)])
 _FRAME_S = 0.01
@@ -31,7 +31,7 @@ class Voice:
         power = signal.oaconvolve(self.sound.values[0] ** 2, np.hanning(RATE // 16), "same")
         level = 10 * np.log10(np.maximum(power[(self.times * RATE).astype(int)], 1e-12))
         dips = signal.find_peaks(-level, prominence=3, distance=8)[0]
-        edges = ([start, *dips[(dips > start) & (dips < end)], end - 1] for start, end in runs(self.hertz > 0))
+        edges = ([start, *dips[(dips > start) & (dips < end)], end - 1] for start, end in runs_of(self.hertz > 0))
         return [(self.times[a], self.times[b]) for each in edges for a, b in pairwise(each) if b - a >= 6]
 
     def remade(self, rng: Generator, pitches: Points, stretches: Points) -> np.ndarray:

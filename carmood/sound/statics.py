@@ -4,6 +4,7 @@ import numpy as np
 
 from carmood.sound import HOP, RATE
 from carmood.sound.amdf import BELOW_250, BELOW_650, PITCH, POWER, raw_contours
+from carmood.sound.runs import runs_of
 from carmood.sound.utterance import Utterance
 
 #: In the order of the paper's ranking.
@@ -58,12 +59,6 @@ def _smooth(contour: np.ndarray) -> np.ndarray:
     return (padded[:-2] + padded[1:-1] + padded[2:]) / 3
 
 
-def _runs(mask: np.ndarray) -> np.ndarray:
-    """(runs, 2): the start and stop of each run of True."""
-    padded = np.concatenate([[False], mask, [False]])
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
-
-
 def _summary(values: np.ndarray) -> tuple[float, float, float]:
     """Mean, median and standard deviation; zeros of nothing."""
     if not (count := len(values)):
@@ -88,7 +83,7 @@ def _pitch_features(hertz: np.ndarray) -> dict[str, float]:
     voiced = hertz > 0
     semitones = 12 * np.log2(np.maximum(hertz, 1) / 100)
     voiced &= np.abs(semitones - _summary(semitones[voiced])[1]) < _OUTLIER_SEMITONES
-    runs = [(start, stop) for start, stop in _runs(voiced).tolist() if stop - start >= _LEAST_VOICED]
+    runs = [(start, stop) for start, stop in runs_of(voiced).tolist() if stop - start >= _LEAST_VOICED]
     if not runs:
         return {}
     pieces = [_smooth(semitones[start:stop]) for start, stop in runs]
@@ -123,7 +118,7 @@ def _energy_features(decibels: np.ndarray, silent: np.ndarray) -> dict[str, floa
     seconds, rising = _slopes(energy)
     distance, _, distance_deviation = _summary(seconds)
     rise, fall = _summary(seconds[rising]), _summary(seconds[~rising])
-    silences = _runs(silent)
+    silences = runs_of(silent)
     silence = _summary((silences[:, 1] - silences[:, 0]) * _FRAME_S)
     return {
         "energy mean": mean,

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from carmood.corpora.bursts import runs
 from carmood.corpora.noise import Generator
 from carmood.plumbing.progress import track
 from carmood.sound import HOP
@@ -14,6 +13,7 @@ from carmood.sound.cutter import LEAD, TAIL
 from carmood.sound.detector import STEP_FRAMES
 from carmood.sound.frames import Framer, Frames
 from carmood.sound.melody import melody_cues
+from carmood.sound.runs import runs_of
 from carmood.sound.utterance import Utterance
 from carmood.training.sounds.material import Material
 from carmood.training.sounds.scenes import NOBODY, Scene, scene
@@ -69,7 +69,7 @@ def make_examples(material: Material, trunk: Trunk, *, scenes: int, seed: int) -
 
 def _spans(rng: Generator, made: Scene) -> Iterator[tuple[int, int]]:
     """The frames at which utterances start and end. Where nobody is heard, the detector may open anywhere."""
-    heard = runs(made.voices != NOBODY)
+    heard = runs_of(made.voices != NOBODY)
     for start, end in heard:
         # The detector now and then opens late or closes early.
         if end - start > 60 and rng.random() < 0.2:
