@@ -1,9 +1,9 @@
-"""Fitting the multi-layer perceptron: back-propagation of cross-entropy, with Adam steps."""
+"""Fitting the multi-layer perceptron: back-propagation of cross-entropy, with Adam steps.
+
+scikit-learn's MLPClassifier takes no soft targets, and keeps its rate constant under Adam.
+"""
 
 import numpy as np
-
-# MLPClassifier itself takes no soft targets, and keeps its rate constant under Adam.
-from sklearn.neural_network._stochastic_optimizers import AdamOptimizer
 
 from carmood.bundle import Part
 from carmood.classifiers.mlp import log_softmax
@@ -12,6 +12,8 @@ _BATCH = 128
 _CHECK_EVERY = 20
 #: The learning rate falls from this to zero in a straight line.
 _FIRST_RATE = 0.01
+#: How much of the gradient's first and second moments each step keeps (Kingma and Ba, 2014).
+_BETA_1, _BETA_2 = 0.9, 0.999
 
 
 def fit_mlp(
@@ -46,7 +48,7 @@ def fit_mlp(
         np.zeros(classes),
     ]
     net = [array.astype(np.float32) for array in start]
-    adam = AdamOptimizer(net)
+    first, second = ([np.zeros_like(array) for array in net] for _ in range(2))
 
     def forward(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Zero-centred units learn faster; `_fold` rewrites them as sigmoids.
@@ -65,8 +67,11 @@ def fit_mlp(
             units.T @ error + decay * net[2],
             error.sum(0),
         ]
-        adam.learning_rate_init = _FIRST_RATE * (1 - (step - 1) / steps)
-        adam.update_params(net, gradients)
+        rate = _FIRST_RATE * (1 - (step - 1) / steps) * np.sqrt(1 - _BETA_2**step) / (1 - _BETA_1**step)
+        for i, gradient in enumerate(gradients):
+            first[i] = _BETA_1 * first[i] + (1 - _BETA_1) * gradient
+            second[i] = _BETA_2 * second[i] + (1 - _BETA_2) * gradient**2
+            net[i] -= rate * first[i] / (np.sqrt(second[i]) + 1e-8)
         if held.any() and step % _CHECK_EVERY == 0:
             loss = -counts[held] @ (soft[held] * forward(held)[1]).sum(axis=1)
             if loss < best_loss:
