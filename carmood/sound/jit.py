@@ -1,10 +1,10 @@
 """How every Numba kernel is compiled and cached."""
 
 import hashlib
-import pickle
-import sys
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, wraps
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
@@ -12,14 +12,11 @@ from typing import Any, TypeVar, cast
 import llvmlite
 import numba
 import numpy as np
-from numba.core import serialize
-from numba.core.caching import CompileResultCacheImpl, NullCache
-from numba.core.runtime import rtsys
-from numba.extending import is_jitted
+from numba.extending import overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {
+_OPTIONS: Any = {
     "nogil": True,
     # These flags vectorise sums but keep NaN checks.
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
@@ -27,61 +24,67 @@ _OPTIONS: dict[str, Any] = {
     # A kernel that is called, not inlined, rounds differently when freshly compiled than when read from the cache.
     "forceinline": True,
 }
-_COMPILER = sys.version, numba.__version__, llvmlite.__version__, np.__version__
-_DIGEST_BYTES = hashlib.sha256().digest_size
+#: Numba itself notices a change of its own version, of Python's and of the processor.
+_LIBRARIES = llvmlite.__version__, np.__version__
 
 
 def kernel(function: F) -> F:
     """Compiled at its first call, or read from the cache, and run without the GIL."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    # Numba raises this when it finds no folder to write to. The kernel is then compiled at each start.
-    with suppress(RuntimeError):
-        compiled._cache = _CheckedCache(function)
-    return cast(F, compiled)
+    # The globals that it uses may be defined below it, so nothing looks at them before the first call.
+    compiled = cache(lambda: _Compiled(function))
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return compiled()(*arguments, **keywords)
+
+    # Within another kernel, the call is compiled as the function itself.
+    overload(call, jit_options=_OPTIONS, strict=False)(lambda *arguments, **keywords: function)
+    return cast(F, call)
 
 
-class _CheckedCache(NullCache):
-    """One file for each kernel, signature and processor, in the folder where Numba would keep its own.
+class _Compiled:
+    """A kernel in Numba's cache, with a seal: a digest of its files and of all that the kernel is made from.
 
-    Numba's cache runs whatever its files hold, and misses a change in an imported constant or kernel. Here a file
-    begins with a digest of its content and of all that the kernel is made from. Any other file is written anew.
+    Numba runs whatever its files hold, even after a power cut, and misses a change in an imported constant or kernel.
+    So files that do not fit their seal are deleted before it reads them.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._format = CompileResultCacheImpl(function)
+        self._run = self._uncached = numba.njit(**_OPTIONS)(function)
+        self._name = f"{Path(function.__code__.co_filename).stem}.{function.__name__}"
+        self._made_from = repr(list(_ingredients((_LIBRARIES, tuple(_OPTIONS.items()), function), (), set())))
+        self._sealed = 0
+        # Numba raises RuntimeError where it finds no folder to write to. The kernel is then compiled at each start.
+        with suppress(RuntimeError, OSError):
+            cached = numba.njit(cache=True, **_OPTIONS)(function)
+            self._seal = Path(cached.stats.cache_path, f"{self._name}.seal")
+            if not self._seal.exists() or self._seal.read_bytes() != self._digest():
+                for file in self._files():
+                    file.unlink(missing_ok=True)
+            self._run = cached
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         try:
-            stored = self._path(sig, target_context.codegen()).read_bytes()
-        except OSError:
-            return None
-        digest, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
-        if digest != self._digest(content):
-            return None
-        # Compiled code needs only the runtime. Numba's own cache would load the whole compiler, and SciPy with it.
-        rtsys.initialize(target_context)
-        return self._format.rebuild(target_context, pickle.loads(content))
+            result = self._run(*arguments, **keywords)
+            if (compilations := len(self._run.stats.cache_misses)) > self._sealed and self._run is not self._uncached:
+                self._sealed = compilations
+                with suppress(OSError):
+                    self._seal.write_bytes(self._digest())
+            return result
+        except OSError:  # The cache's disk is full, and the kernel has not run.
+            self._run = self._uncached
+            return self._run(*arguments, **keywords)
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        if self._format.check_cachable(cres):
-            content = serialize.dumps(self._format.reduce(cres))
-            with suppress(OSError):
-                self._path(sig, cres.codegen).write_bytes(self._digest(content) + content)
+    def _files(self) -> list[Path]:
+        return sorted(self._seal.parent.glob(f"{self._name}-*.nb[ic]"))
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
-        name = f"{self._function.__module__}.{self._function.__name__}.{variant}.kernel"
-        return Path(self._format.locator.get_cache_path(), name)
-
-    def _digest(self, content: bytes) -> bytes:
-        made_from = list(_ingredients((_COMPILER, tuple(_OPTIONS.items()), self._function), (), set()))
-        return hashlib.sha256(repr(made_from).encode() + content).digest()
+    def _digest(self) -> bytes:
+        return hashlib.sha256(b"".join([self._made_from.encode(), *map(Path.read_bytes, self._files())])).digest()
 
 
 def _ingredients(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[object]:
     """What Numba freezes into machine code when a kernel that uses the `names` refers to `value`."""
-    value = value.py_func if is_jitted(value) else value
+    value = inspect.unwrap(value) if isinstance(value, FunctionType) else value
     parts: tuple[Any, ...] = ()
     if isinstance(value, FunctionType):
         yield value.__module__, value.__qualname__

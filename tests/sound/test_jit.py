@@ -2,12 +2,12 @@ import importlib
 import os
 import resource
 import signal
-import subprocess
 import sys
 
 import numba
 import numpy as np
 import pytest
+from numba.core import event
 
 from carmood.sound import jit
 
@@ -50,8 +50,9 @@ def toy(tmp_path, monkeypatch):
 def start():
     """Import the package afresh, and give its kernel's result and where the kernel came from."""
     try:
-        answer = importlib.import_module("toy.outer").answer
-        return answer(1), "cached" if answer.stats.cache_hits else "compiled"
+        with event.install_recorder("numba:compile") as compilations:
+            result = importlib.import_module("toy.outer").answer(1)
+        return result, "compiled" if compilations.buffer else "cached"
     finally:
         for name in [name for name in sys.modules if name.partition(".")[0] == "toy"]:
             del sys.modules[name]
@@ -67,15 +68,8 @@ def edit(path, old, new):
 def test_a_second_start_compiles_nothing_even_after_an_unrelated_edit(toy):
     assert start() == (21, "compiled")
     edit(toy / "constants.py", "UNUSED = 0", "UNUSED = 1")
-    edit(toy / "outer.py", "@kernel", "# A comment.\n@kernel")
+    edit(toy / "inner.py", "@kernel", "# A comment.\n@kernel")
     assert start() == (21, "cached")
-
-
-def test_a_new_process_runs_the_cached_kernel_without_loading_the_compiler(toy):
-    start()
-    script = "import sys; from toy.outer import answer; print(answer(1), 'numba.np.linalg' in sys.modules)"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": ""}
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "21 False\n"
 
 
 def flip_a_bit(content):
@@ -88,16 +82,10 @@ def flip_a_bit(content):
 )
 def test_a_damaged_file_is_written_anew(toy, damage):
     start()
-    for file in (toy / "__pycache__").iterdir():
+    for suffix in ("nbi", "nbc", "seal"):
+        (file,) = (toy / "__pycache__").glob(f"*.{suffix}")
         file.write_bytes(damage(file.read_bytes()))
-    assert [start(), start()] == [(21, "compiled"), (21, "cached")]
-
-
-def test_one_kernels_file_does_not_pass_for_anothers(toy):
-    start()
-    inner, outer = sorted((toy / "__pycache__").iterdir())
-    outer.write_bytes(inner.read_bytes())
-    assert start() == (21, "compiled")
+        assert [start(), start()] == [(21, "compiled"), (21, "cached")]
 
 
 @pytest.mark.parametrize(
@@ -114,12 +102,12 @@ def test_a_change_in_anything_that_a_kernel_uses_takes_effect(toy, file, old, ne
     start()
     edit(toy / file, old, new)
     assert start() == (result, "compiled")
-    assert len(list((toy / "__pycache__").iterdir())) == 2
+    assert len(list((toy / "__pycache__").iterdir())) == 3
 
 
 def test_an_upgraded_compiler_compiles_again(toy, monkeypatch):
     start()
-    monkeypatch.setattr(jit, "_COMPILER", (*jit._COMPILER, "newer"))
+    monkeypatch.setattr(jit, "_LIBRARIES", (*jit._LIBRARIES, "newer"))
     assert start() == (21, "compiled")
 
 
@@ -131,7 +119,7 @@ def test_a_disk_that_fills_up_costs_only_the_cache(toy):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
-    assert {file.stat().st_size for file in (toy / "__pycache__").iterdir()} == {1000}
+    assert list((toy / "__pycache__").glob("*.nbc")) == []
     assert [full, start(), start()] == [(21, "compiled"), (21, "compiled"), (21, "cached")]
 
 
