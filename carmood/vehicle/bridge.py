@@ -10,9 +10,9 @@ from carmood.client import Restarted, Subscriber
 from carmood.errors import CarmoodError
 from carmood.messages import Outburst
 from carmood.plumbing.clock import boottime
-from carmood.vehicle.dbc import Catalogue, identifier, suggestion
+from carmood.vehicle.dbc import Catalogue, suggestion
 from carmood.vehicle.frames import make_encoders
-from carmood.vehicle.link import Link, Trouble
+from carmood.vehicle.link import Link, Trouble, bus_options
 from carmood.vehicle.quantities import read_state
 from carmood.vehicle.settings import CanSettings
 from carmood.vehicle.steering import Steering
@@ -37,6 +37,8 @@ class Bridge:
         self._encoders, self._triggers = make_encoders(catalogue, settings.send), make_triggers(catalogue, settings)
         if not (self._encoders or self._triggers):
             raise CarmoodError("the bridge has nothing to send and no signal to watch")
+        watched = [trigger.watch.message for trigger in self._triggers]
+        self._options = bus_options(settings, [*watched, *(encoder.message for encoder in self._encoders)])
         self._outburst, self._outburst_until = "", -math.inf
         self._trouble = Trouble("read the monitor's messages")
         self._stopping = False
@@ -51,14 +53,13 @@ class Bridge:
         with Subscriber(settings.connect, ["emotion.state", "emotion.outburst"], key=settings.key) as monitor:
             if self._triggers and not monitor.endpoints[0].local:
                 raise CarmoodError("holds and resets reach only a monitor on this machine; run the bridge there")
-            wanted = [identifier(trigger.watch.message) for trigger in self._triggers]
             steering = Steering(self._triggers, settings.connect)
-            with steering, Link(settings, wanted, steering.take) as link:
+            with steering, Link(settings, self._options, steering.take) as link:
                 names = ", ".join(encoder.message.name for encoder in self._encoders)
                 log.info("ready: sending %s on %s", names or "nothing", settings.channel)
                 self._loop(monitor, link, steering, beat)
                 for encoder in self._encoders:
-                    link.send(encoder(read_state(None)))
+                    link.send(encoder, None)
 
     def _loop(self, monitor: Subscriber, link: Link, steering: Steering, beat: Callable[[], None]) -> None:
         beat_due = boottime()
@@ -69,7 +70,7 @@ class Bridge:
             reading = read_state(monitor.latest, self._outburst if now < self._outburst_until else None)
             for encoder, time in due.items():
                 if now >= time:
-                    link.send(encoder(reading))
+                    link.send(encoder, reading)
                     # Cycles that were missed are not made up for in a burst.
                     due[encoder] = max(time + encoder.cycle_s, now + encoder.cycle_s / 2)
             if now >= beat_due:

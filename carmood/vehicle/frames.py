@@ -1,70 +1,68 @@
 """Quantities as CAN frames, each with an alive counter and a checksum."""
 
-from collections.abc import Callable
-
 import can
 from cantools.database import Message, Signal
-from crccheck.checksum import Checksum8, ChecksumXor8
-from crccheck.crc import Crc8Autosar, Crc8SaeJ1850
 
 from carmood.errors import CarmoodError
-from carmood.vehicle.dbc import Catalogue, check_fits, check_layout, plain, signal_of, suggestion, value_table
+from carmood.vehicle import dbc
+from carmood.vehicle.checksums import Protection
+from carmood.vehicle.dbc import Catalogue, check_fits, plain, signal_of, suggestion, value_table, with_sign
 from carmood.vehicle.quantities import QUANTITIES, UNKNOWN, Reading
-from carmood.vehicle.settings import Algorithm, Output, Sending
+from carmood.vehicle.settings import Output, Sending
 
-CHECKSUMS: dict[Algorithm, Callable[[bytes], int]] = {
-    "crc8_sae_j1850": Crc8SaeJ1850.calc,
-    "crc8_autosar": Crc8Autosar.calc,
-    "xor": ChecksumXor8.calc,
-    "sum": Checksum8.calc,
-}
-#: What carmood.dbc's message carries: `anger_alert` in the signal AngerAlert, and so on.
-DEFAULT = {
-    "CarmoodState": Sending(
-        signals={name.title().replace("_", ""): name for name in QUANTITIES}, counter="Counter", checksum="Checksum"
-    )
-}
+#: A copy of carmood.dbc's message may be older than these signals.
+_OPTIONAL = {"AgitationAlert"}
 
 
 def make_encoders(catalogue: Catalogue, send: dict[str, Sending] | None) -> list["Encoder"]:
-    return [Encoder(catalogue.message(name), each) for name, each in (DEFAULT if send is None else send).items()]
+    if send is not None:
+        return [Encoder(catalogue.message(name), each) for name, each in send.items()]
+    message = catalogue.message("CarmoodState")
+    absent = _OPTIONAL - {signal.name for signal in message.signals}
+    # It carries `anger_alert` in the signal AngerAlert, and so on.
+    signals = {signal: name for name in QUANTITIES if (signal := name.title().replace("_", "")) not in absent}
+    return [Encoder(message, Sending(signals=dict(signals), counter="Counter", checksum="Checksum"))]
 
 
 class Encoder:
     """Makes one message's frames. All that could go wrong with a value is refused here, at the start."""
 
     def __init__(self, message: Message, sending: Sending) -> None:
-        check_layout(message)
+        dbc.check_layout(message)
+        for key in ("counter", "checksum"):
+            if getattr(sending, key) is None:
+                raise CarmoodError(f'[send.{message.name}] needs `{key}`: the name of that signal, or "" for none')
         names = [*sending.signals, *filter(None, (sending.counter, sending.checksum))]
         if twice := [name for name in names if names.count(name) > 1]:
             raise CarmoodError(f"{message.name}.{twice[0]} is given two jobs")
-        self.message, self._sending = message, sending
+        self.message = message
         self.cycle_s = (sending.cycle_ms or message.cycle_time or 100) / 1000
         if not 0.01 <= self.cycle_s <= 1:
             raise CarmoodError(f"{message.name} needs a cycle of 10 to 1000 ms; set `cycle_ms`")
-        self._codings = {
-            name: _Coding(signal_of(message, name), Output(quantity=output) if isinstance(output, str) else output)
-            for name, output in sending.signals.items()
+        self._codings = {}
+        for name, output in sending.signals.items():
+            signal = signal_of(message, name)
+            self._codings[signal.name] = _Coding(signal, Output(quantity=output) if isinstance(output, str) else output)
+        self._protection, self._count = Protection(message, sending), 0
+        used = [signal_of(message, name) for name in names]
+        self._idle = {
+            each.name: 0 if each in used else with_sign(each, each.raw_initial or 0) for each in message.signals
         }
-        self._idle = {signal.name: signal.raw_initial or 0 for signal in message.signals}
-        for signal in message.signals:
-            check_fits(signal, self._idle[signal.name])
-        self._count, self._period = 0, _period(signal_of(message, sending.counter)) if sending.counter else 1
-        self._checksum_at = _byte_of(signal_of(message, sending.checksum)) if sending.checksum else None
 
     def __call__(self, reading: Reading) -> can.Message:
         """The next frame."""
-        message, sending = self.message, self._sending
+        message, protection = self.message, self._protection
         raw = self._idle | {name: coding(reading) for name, coding in self._codings.items()}
-        if sending.counter:
-            raw[sending.counter], self._count = self._count, (self._count + 1) % self._period
+        if protection.counter:
+            raw[protection.counter.name] = with_sign(protection.counter, self._count)
         data = bytearray(message.encode(raw, scaling=False, strict=False))
-        if (at := self._checksum_at) is not None:
-            data[at] = CHECKSUMS[sending.algorithm](bytes([*sending.data_id, *data[:at], *data[at + 1 :]]))
+        protection.seal(data, self._count)
+        self._count = (self._count + 1) % protection.period
         return can.Message(
             arbitration_id=message.frame_id,
             is_extended_id=message.is_extended_frame,
-            is_fd=message.is_fd or message.length > 8,
+            is_fd=dbc.is_fd(message),
+            bitrate_switch=dbc.switches_bit_rate(message),
             data=data,
         )
 
@@ -81,13 +79,13 @@ class _Coding:
         if output.values is None:
             self._raw, needed = {name: raw for name, raw in value_table(signal) if name in names}, names
         else:
-            self._raw, needed = {plain(name): raw for name, raw in output.values.items()}, (UNKNOWN,)
+            self._raw = {plain(name): int(with_sign(signal, raw)) for name, raw in output.values.items()}
+            needed = (UNKNOWN,)
         if strange := [name for name in self._raw if name not in names]:
             raise CarmoodError(f"{signal.name}: {output.quantity} is never {strange[0]!r}, but {', '.join(names)}")
         if missing := [name for name in needed if name not in self._raw]:
             raise CarmoodError(f"{signal.name} has no raw value for {', '.join(missing)}; give them as `values`")
         for name, raw in self._raw.items():
-            check_fits(signal, raw)
             if name != UNKNOWN and raw == self._raw[UNKNOWN]:
                 raise CarmoodError(f"{signal.name}: `unknown` and `{name}` have the same raw value; keep them apart")
         self._full = output.full or (100.0 if (signal.unit or "").strip() == "%" else 1.0)
@@ -115,15 +113,3 @@ class _Coding:
         if isinstance(value, str):
             return self._raw.get(value, self._raw[UNKNOWN])
         return self._scaled(min(max(value, 0.0), 1.0))
-
-
-def _period(counter: Signal) -> int:
-    """A counter wraps after the DBC's maximum, since some keep their top value for "invalid"."""
-    values = 2 ** (counter.length - counter.is_signed)
-    return min(int(counter.maximum) + 1, values) if counter.maximum and counter.maximum >= 1 else values
-
-
-def _byte_of(checksum: Signal) -> int:
-    if checksum.length != 8 or checksum.start % 8 != (0 if checksum.byte_order == "little_endian" else 7):
-        raise CarmoodError(f"the checksum {checksum.name} must fill one whole byte")
-    return checksum.start // 8

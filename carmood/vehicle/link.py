@@ -1,15 +1,21 @@
 """The CAN bus, opened again whenever its interface goes away."""
 
 import logging
+import math
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
 import can
 from can.interfaces.slcan import slcanBus
+from cantools.database import Message
 
 from carmood.errors import CarmoodError
+from carmood.plumbing.clock import boottime
+from carmood.vehicle.dbc import identifier, is_fd
+from carmood.vehicle.frames import Encoder
+from carmood.vehicle.quantities import Reading, read_state
 from carmood.vehicle.settings import CanSettings
 
 log = logging.getLogger(__name__)
@@ -17,8 +23,25 @@ log = logging.getLogger(__name__)
 WAIT_S = 0.2
 #: A frame that cannot leave soon is dropped, since the next one is fresher.
 SEND_TIMEOUT_S = 0.01
-#: slcan's own default polls the serial port a thousand times a second.
-_OPTIONS: dict[str, dict[str, Any]] = {"slcan": {"timeout": WAIT_S}}
+#: A frame that has not left by then waits for a bus that sleeps, and not just for its turn.
+STUCK_S = 0.05
+ERROR_LOG_S = 60.0
+_OPTIONS: dict[str, dict[str, Any]] = {
+    # Its own default polls the serial port a thousand times a second.
+    "slcan": {"timeout": WAIT_S},
+    # An FD socket carries both kinds of frame, on any interface. A frame comes back once a node has acknowledged it.
+    "socketcan": {"fd": True, "receive_own_messages": True},
+}
+#: The bits of an error frame's identifier, from linux/can/error.h.
+_ERRORS = {
+    0x001: "a frame timed out",
+    0x004: "the controller's error state changed, or its buffer overflowed",
+    0x008: "a garbled frame; check the bit rate",
+    0x010: "a fault in the wiring",
+    0x020: "no node acknowledges",
+    0x040: "the controller has gone bus-off",
+    0x100: "the controller has restarted",
+}
 
 
 class Trouble:
@@ -35,18 +58,27 @@ class Trouble:
         self._failing = error is not None
 
 
-class Link:
-    """Sends from the caller's thread, and hands the frames with the wanted identifiers to `take` in its own."""
+def bus_options(settings: CanSettings, messages: list[Message]) -> dict[str, Any]:
+    """python-can's arguments for a bus that carries these messages."""
+    fd = [message.name for message in messages if is_fd(message)]
+    options = _OPTIONS.get(settings.interface, {}) | ({"fd": True} if fd else {}) | settings.options
+    if fd and not options["fd"]:
+        raise CarmoodError(f"{fd[0]} is a CAN FD message; take `fd` out of `options`")
+    filters = [
+        {"can_id": each.frame_id, "can_mask": 0x1FFFFFFF, "extended": each.is_extended_frame} for each in messages
+    ]
+    return options | {"can_filters": filters}
 
-    def __init__(
-        self, settings: CanSettings, wanted: Iterable[tuple[int, bool]], take: Callable[[can.Message], None]
-    ) -> None:
-        self._settings, self._take = settings, take
-        # No filter at all would let everything through, so with nothing wanted one identifier is.
-        self._filters = [
-            {"can_id": number, "can_mask": 0x1FFFFFFF, "extended": extended}
-            for number, extended in set(wanted) or {(0x1FFFFFFF, True)}
-        ]
+
+class Link:
+    """Sends from the caller's thread, and hands the frames that come to `take` in its own."""
+
+    def __init__(self, settings: CanSettings, options: dict[str, Any], take: Callable[[can.Message], None]) -> None:
+        self._settings, self._options, self._take = settings, options, take
+        self._echoes = options.get("receive_own_messages") and options.get("local_loopback", True)
+        #: By identifier, where frames have yet to come back: since when, and the newest one's data.
+        self._waiting: dict[tuple[int, bool], tuple[float, bytes]] = {}
+        self._logged: dict[str, float] = {}
         self._sending, self._receiving = Trouble(f"send on {settings.channel}"), Trouble(f"read {settings.channel}")
         self._closing, self._lock = threading.Event(), threading.Lock()
         self._bus: can.BusABC | None = self._open()
@@ -65,20 +97,30 @@ class Link:
     def alive(self) -> bool:
         return self._thread.is_alive()
 
-    def send(self, frame: can.Message) -> None:
+    def send(self, encoder: Encoder, reading: Reading | None) -> None:
+        """The next frame says `unknown` without a reading, and while an earlier one still waits for the bus.
+
+        A queued frame cannot be taken back. This way it is the only one that says anything, and is overwritten at once.
+        """
         with self._lock:
-            if self._bus:
-                try:
-                    self._bus.send(frame, SEND_TIMEOUT_S)
-                    self._sending.note(None)
-                except (can.CanError, OSError) as error:
-                    self._sending.note(error)
+            now, key = boottime(), identifier(encoder.message)
+            since, _ = self._waiting.get(key, (now, b""))
+            if not self._bus or (key in self._waiting and now - since < STUCK_S and reading):
+                return
+            frame = encoder(reading if reading and key not in self._waiting else read_state(None))
+            try:
+                self._bus.send(frame, SEND_TIMEOUT_S)
+            except (can.CanError, OSError) as error:
+                self._sending.note(error)
+                return
+            self._sending.note(CarmoodError("no node acknowledges") if now - since >= STUCK_S else None)
+            if self._echoes:
+                self._waiting[key] = since, bytes(frame.data)
 
     def _open(self) -> can.BusABC:
         name, channel = self._settings.interface, self._settings.channel
-        options: dict[str, Any] = _OPTIONS.get(name, {}) | self._settings.options
         try:
-            return can.Bus(channel, name, ignore_config=True, can_filters=self._filters, **options)
+            return can.Bus(channel, name, ignore_config=True, **self._options)
         except Exception as error:  # Each of python-can's drivers has errors of its own.
             raise CarmoodError(
                 f"cannot open the CAN channel {channel} with {name}: {error}; check `interface` and `channel`"
@@ -101,8 +143,25 @@ class Link:
                 self._closing.wait(5 * WAIT_S)
             else:
                 self._receiving.note(None)
-                if frame:
+                if frame and frame.is_error_frame:
+                    self._log_error(frame)
+                elif frame:
+                    self._note_echo(frame)
                     self._take(frame)
+
+    def _note_echo(self, frame: can.Message) -> None:
+        key = frame.arbitration_id, frame.is_extended_id
+        with self._lock:
+            if key in self._waiting and self._waiting[key][1] == frame.data:
+                del self._waiting[key]
+
+    def _log_error(self, frame: can.Message) -> None:
+        """A broken bus gives thousands a second, so each cause is logged once a minute."""
+        bits = frame.arbitration_id if self._settings.interface == "socketcan" else 0
+        for cause in [text for bit, text in _ERRORS.items() if bits & bit] or ["of no known cause"]:
+            if boottime() - self._logged.get(cause, -math.inf) >= ERROR_LOG_S:
+                self._logged[cause] = boottime()
+                log.warning("error frame on %s: %s", self._settings.channel, cause)
 
 
 def _receive(bus: can.BusABC) -> can.Message | None:

@@ -8,7 +8,7 @@ from carmood.messages import Attribution, Level, OutburstKind, State, Status
 UNKNOWN = "unknown"
 Reading = dict[str, str | float]
 
-_KINDS = tuple(emotion for emotion in EMOTIONS if emotion != NEUTRAL)
+_KINDS = (*(emotion for emotion in EMOTIONS if emotion != NEUTRAL), "agitation")
 _LEVELS = ("none", *get_args(Level))
 #: Each quantity's names besides `unknown`. A quantity without names is a share, from 0 to 1.
 QUANTITIES: dict[str, tuple[str, ...]] = {

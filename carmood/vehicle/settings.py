@@ -7,7 +7,8 @@ from msgspec import Meta, field
 
 from carmood.tomlfile import Settings
 
-Algorithm = Literal["crc8_sae_j1850", "crc8_autosar", "xor", "sum"]
+Profile = Literal["e2e_profile_1a", "e2e_profile_1b", "e2e_profile_1c", "e2e_profile_2", "e2e_profile_5"]
+Algorithm = Literal["crc8_sae_j1850", "crc8_autosar", "xor", "sum", Profile]
 
 
 class Output(Settings, frozen=True):
@@ -24,12 +25,12 @@ class Sending(Settings, frozen=True):
     """One message that is sent cyclically."""
 
     signals: Annotated[dict[str, str | Output], Meta(min_length=1)]
-    #: The signals of the alive counter and the checksum; "" where the message has none.
-    counter: str
-    checksum: str
+    #: The signals of the alive counter and the checksum; "" where the message has none. Both must be given.
+    counter: str | None = None
+    checksum: str | None = None
     algorithm: Algorithm = "crc8_sae_j1850"
-    #: Bytes that enter the checksum before the message's own, and are not sent.
-    data_id: tuple[Annotated[int, Meta(ge=0, le=255)], ...] = ()
+    #: It enters the checksum and is not sent: a number for E2E profiles 1 and 5, and else bytes.
+    data_id: int | tuple[Annotated[int, Meta(ge=0, le=255)], ...] = ()
     #: By default the DBC's cycle time, else 100.
     cycle_ms: Annotated[int, Meta(ge=10, le=1000)] | None = None
 

@@ -1,14 +1,12 @@
 """The vehicle's signals as holds and resets. The time is an argument, and nothing here touches a socket."""
 
 import math
-from contextlib import suppress
 
 import can
-from cantools.database import DecodeError
 
 from carmood.errors import CarmoodError
 from carmood.events import Hold, Release, Reset
-from carmood.vehicle.dbc import Catalogue, check_fits, identifier, plain, value_table
+from carmood.vehicle.dbc import Catalogue, Reader, identifier, plain, value_table, with_sign
 from carmood.vehicle.settings import CanSettings, HoldTrigger, Trigger
 
 #: A reset that the monitor has not taken by then would hit the new driver's own evidence.
@@ -20,28 +18,24 @@ class Watch:
 
     def __init__(self, catalogue: Catalogue, trigger: Trigger) -> None:
         self.message, signal = catalogue.find(trigger.signal)
-        self._name, table = signal.name, value_table(signal)
+        self._read, table = Reader(self.message, signal), value_table(signal)
         choices = f" of {', '.join(name for name, _ in table)}" if table else ""
         if trigger.when is None and signal.length > 1:
             raise CarmoodError(f"{trigger.signal} has several values; say with `when` which{choices} count")
-        self._values: set[int] = set()
+        self._values: set[float] = set()
         for value in trigger.when if isinstance(trigger.when, tuple) else [1 if trigger.when is None else trigger.when]:
             raws = [value] if isinstance(value, int) else [raw for name, raw in table if name == plain(value)]
             if not raws:
                 advice = f"a number or one{choices}" if table else "a number"
                 raise CarmoodError(f"{trigger.signal} has no value named {value!r}; write {advice}")
-            check_fits(signal, raws[0])
-            self._values.update(raws)
+            self._values.update(with_sign(signal, raw) for raw in raws)
 
     def __call__(self, frame: can.Message) -> bool | None:
         """None if the frame does not carry the signal."""
         ours = (frame.arbitration_id, frame.is_extended_id) == identifier(self.message)
-        if ours and not (frame.is_error_frame or frame.is_remote_frame):
-            with suppress(DecodeError, KeyError):
-                data = bytes(frame.data)
-                raw = self.message.decode_simple(data, decode_choices=False, scaling=False, allow_truncated=True)
-                return raw[self._name] in self._values
-        return None
+        if not ours or frame.is_remote_frame or (raw := self._read(bytes(frame.data))) is None:
+            return None
+        return raw in self._values
 
 
 class Holder:

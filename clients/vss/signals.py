@@ -19,7 +19,7 @@ def to_signals(state: State | None) -> dict[str, bool | float | str]:
         values["Current"] = state.emotion.upper() if state.emotion in EMOTIONS else "OTHER"
         values["Probability"] = round(100 * state.probabilities[state.emotion], 1)
     levels = {alert.kind: alert.level.upper() for alert in state.alerts} if state else {}
-    for kind in ("anger", "fear", "sadness"):
+    for kind in ("agitation", "anger", "fear", "sadness"):
         watched = state and state.valid and kind in state.alert_kinds
         values[f"Alert.{kind.title()}"] = levels.get(kind, "NONE" if watched else "UNKNOWN")
     return {f"Vehicle.Driver.Emotion.{name}": value for name, value in values.items()}

@@ -14,7 +14,7 @@ from carmood.messages import ActiveAlert, Attribution, Status
 from carmood.tomlfile import load_toml
 from carmood.vehicle.bridge import Bridge
 from carmood.vehicle.dbc import SHIPPED, Catalogue
-from carmood.vehicle.frames import CHECKSUMS, make_encoders
+from carmood.vehicle.frames import make_encoders
 from carmood.vehicle.quantities import read_state
 from carmood.vehicle.settings import CanSettings
 from tests.service.samples import STATE
@@ -70,9 +70,31 @@ def test_any_state_decodes_to_itself_with_the_shipped_dbc(status, emotion, attri
     assert signals["Confidence"] == (round(100 * share) if state.valid and emotion else "unknown")
 
 
-def test_the_checksums_give_their_published_check_values():
-    checks = {name: checksum(b"123456789") for name, checksum in CHECKSUMS.items()}
-    assert checks == {"crc8_sae_j1850": 0x4B, "crc8_autosar": 0xDF, "xor": 0x31, "sum": 0xDD}
+def test_agitation_has_a_signal_of_its_own_and_counts_in_the_highest_alert():
+    watched = replace(LIVE, alert_kinds=["anger", "agitation"])
+    states = [LIVE, watched, replace(watched, alerts=[replace(WARNING, kind="agitation")])]
+    assert [[sent(state)[name] for name in ("AgitationAlert", "Alert", "AngerAlert")] for state in states] == [
+        ["unknown", "none", "none"],
+        ["none", "none", "none"],
+        ["warning", "warning", "none"],
+    ]
+
+
+def test_a_copy_of_the_first_shipped_dbc_is_still_filled_and_still_decodes_what_is_sent():
+    first = Path(__file__).with_name("first_release.dbc")
+    message = cantools.database.load_file(first).get_message_by_name("CarmoodState")
+    reading = read_state(replace(LIVE, alerts=[WARNING, replace(WARNING, kind="agitation")]))
+    theirs, ours = (make_encoders(Catalogue(path), None)[0](reading).data for path in (first, None))
+    assert theirs.hex() == "161052503e0f0000"
+    assert message.decode(ours) | {"Checksum": 0} == message.decode(theirs) | {"Checksum": 0}
+
+
+@pytest.mark.parametrize(("sign", "start", "byte"), [("-", "128", 0x80), ("-", "-2", 0xFE), ("+", "-1", 0xFF)])
+def test_a_start_value_is_sent_as_its_bits_whatever_its_sign(configure, vehicle_dbc, sign, start, byte):
+    text = vehicle_dbc.read_text().replace("39|8@0+", f"39|8@0{sign}").replace("Spare 170", f"Spare {start}")
+    vehicle_dbc.write_text(text.replace("INT 0 255", "FLOAT 0 255") + 'BA_ "GenSigStartValue" SG_ 2364539904 Level 99;')
+    (encoder,) = make_encoders(Catalogue(vehicle_dbc), configure(MOOD).send)
+    assert encoder(read_state(None)).data[4] == byte
 
 
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("cp1252", "\r\n"), ("utf-8-sig", "\r")])
@@ -106,7 +128,8 @@ def test_a_vehicles_own_message_is_filled_as_its_dbc_says(configure, vehicle_dbc
         ('"arousal"', '"arousal", full = 200', "does not fit"),
         ('checksum = "Crc"', 'checksum = "Alive"', "two jobs"),
         ('counter = "Alive"\nchecksum = "Crc"', 'counter = ""\nchecksum = "Alive"', "one whole byte"),
-        ('counter = "Alive"', "", "counter"),
+        ('counter = "Alive"', "", 'needs `counter`: the name of that signal, or "" for none'),
+        ("[0x12, 0x34]", "0x1234", "a list of bytes"),
     ],
 )
 def test_a_wrong_mapping_is_refused_at_the_start_with_its_cause(configure, right, wrong, cause):

@@ -30,7 +30,14 @@ def test_a_signal_counts_only_at_its_named_values_and_in_frames_that_carry_it(tr
         return watch(can.Message(**{"arbitration_id": 256, "is_extended_id": False, "data": data} | fields))
 
     assert [read(1, value) for value in range(4)] == [False, True, True, False]
-    others = [read(2, 2), read(9, 2), read(1), read(), read(1, 2, is_extended_id=True), read(1, 2, is_error_frame=True)]
+    others = [
+        read(2, 2),
+        read(9, 2),
+        read(1),
+        read(),
+        read(1, 2, is_extended_id=True),
+        read(1, 2, is_remote_frame=True),
+    ]
     assert others == [None] * 6
 
 
