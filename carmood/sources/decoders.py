@@ -1,26 +1,23 @@
-"""Ogg through libsndfile, and every other compressed format through FFmpeg."""
+"""Samples through libsndfile and FFmpeg."""
 
-import mmap
+import math
 import os
-import re
 from collections.abc import Iterator
-from itertools import pairwise
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
 from carmood.errors import CarmoodError
+from carmood.plumbing.display import clock
 
-#: A sample rate, and (frames, channels) samples.
-Block = tuple[int, np.ndarray]
+#: A sample rate, and (frames, channels) samples. A hole, where audio was lost, is its length in seconds.
+Block = tuple[int, np.ndarray] | float
 
 _BLOCK_FRAMES = 32768
-#: The first page of an Ogg stream. Files that were joined, and recorders that paused, hold one stream after another.
-_OGG_START = re.compile(rb"OggS\x00\x02\x00{8}")
-#: What libsndfile gives for a length that it does not know.
-_UNKNOWN_FRAMES = 1 << 62
+#: Timestamps may be this far out where nothing is lost.
+SLACK_S = 0.1
 
 
 class Damaged(Exception):
@@ -34,40 +31,28 @@ class _ForwardOnly(soundfile.SoundFile):
         return False
 
 
-def soundfile_blocks(content: bytes, **raw: object) -> Iterator[Block]:
+@contextmanager
+def opened(content: bytes, **raw: object) -> Iterator[soundfile.SoundFile]:
     """`raw` describes content that has no header."""
     # Through a descriptor, libsndfile calls no Python, in which a Ctrl-C would be lost.
     with os.fdopen(os.memfd_create("audio"), "w+b") as memory:
         memory.write(content)
         memory.seek(0)
-        yield from _read(_ForwardOnly(os.dup(memory.fileno()), **raw))
-
-
-def _read(file: soundfile.SoundFile) -> Iterator[Block]:
-    with file:
-        frames = 0
         try:
-            while len(block := file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
-                frames += len(block)
-                yield file.samplerate, block
+            with _ForwardOnly(os.dup(memory.fileno()), **raw) as file:
+                yield file
         except soundfile.LibsndfileError as error:
             raise Damaged(error.error_string) from error
-        if frames + file.samplerate // 10 < file.frames < _UNKNOWN_FRAMES:
-            raise Damaged("part of it is missing")
 
 
-def ogg_blocks(stream: BinaryIO) -> Iterator[Block]:
-    """libsndfile stops at the end of the first stream, so it is given each in turn. It decodes Opus at its own rate."""
-    fault = None
-    with mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as content:
-        starts = sorted({0, *(found.start() for found in _OGG_START.finditer(content))})
-        for start, end in pairwise([*starts, len(content)]):
-            try:
-                yield from soundfile_blocks(content[start:end])
-            except (Damaged, soundfile.LibsndfileError) as error:
-                fault = getattr(error, "error_string", str(error))
-    if fault:
-        raise Damaged(fault)
+def read(file: soundfile.SoundFile) -> Iterator[tuple[int, np.ndarray]]:
+    while len(block := file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
+        yield file.samplerate, block
+
+
+def soundfile_blocks(content: bytes, **raw: object) -> Iterator[Block]:
+    with opened(content, **raw) as file:
+        yield from read(file)
 
 
 def ffmpeg_blocks(path: Path) -> Iterator[Block]:
@@ -75,23 +60,37 @@ def ffmpeg_blocks(path: Path) -> Iterator[Block]:
     try:
         import av
     except ImportError as error:
-        raise CarmoodError("this install reads WAV, Ogg and recordings only; other formats need `av`") from error
-    fault = None
+        raise CarmoodError("this install reads WAV, Vorbis, Opus and recordings only; others need `av`") from error
+    # FFmpeg follows playlists whatever their suffix; the list keeps it off the network. In TS, it looks past any hole.
+    options = {"protocol_whitelist": "file", "resync_size": str(1 << 30)}
+    fault, seconds = None, 0.0
     try:
-        # FFmpeg follows playlists whatever their suffix; the list keeps it off the network.
-        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace") as file:
+        with av.open(str(path.absolute()), options=options, metadata_errors="replace") as file:
             if not file.streams.audio:
                 raise CarmoodError("it has no audio track")
-            for packet in file.demux(file.streams.audio[0]):
+            track, untimed = file.streams.audio[0], file.format.name in ("aac", "mp3")
+            tick = float(track.time_base or 0)
+            due = math.inf if track.start_time is None else track.start_time * tick
+            for packet in file.demux(track):
                 try:
                     frames = packet.decode()
                 except av.InvalidDataError as error:
                     # Files that were joined have their tags between the packets.
-                    fault = fault if bytes(packet).startswith((b"ID3", b"TAG")) else error.strerror
+                    if not bytes(packet).startswith((b"ID3", b"TAG")):
+                        fault = f"what follows {clock(seconds)} may come early" if untimed else error.strerror
                     continue
                 for frame in (each for each in frames if isinstance(each, av.AudioFrame)):
+                    start, length = due if frame.time is None else frame.time, frame.samples / frame.sample_rate
+                    if (lost := start - due) > SLACK_S:
+                        seconds += lost
+                        yield lost
+                    due, seconds = start + length, seconds + length
                     samples = frame.to_ndarray()
                     yield frame.sample_rate, samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
+            stated = (track.duration or 0) * tick or (len(file.streams) == 1) * (file.duration or 0) / av.time_base
+            # FFmpeg only guesses the length of bare AAC, and of an MP3 without the header that gives its delay.
+            if stated > seconds + 1 and (track.start_time or not untimed):
+                fault = fault or f"it should last {stated:.1f} s"
     except av.FFmpegError as error:
         fault = error.strerror
     if fault:

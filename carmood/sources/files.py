@@ -11,9 +11,11 @@ import numpy as np
 import soundfile
 
 from carmood.errors import CarmoodError
+from carmood.plumbing.display import clock, counted
 from carmood.sound import RATE
 from carmood.sources.convert import Converter
-from carmood.sources.decoders import Block, Damaged, ffmpeg_blocks, ogg_blocks
+from carmood.sources.decoders import Block, Damaged, ffmpeg_blocks
+from carmood.sources.ogg import is_vorbis_or_opus, ogg_blocks
 from carmood.sources.wav import is_wav, raw_blocks, wav_blocks
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,8 @@ STDIN = Path("-")
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4a", ".mov", ".aac", ".ts", ".mkv", ".webm", ".avi", ".3gp"})
 #: What counts as audio when a folder is searched. A file that is named outright may have any suffix.
 AUDIO_SUFFIXES = VIDEO_SUFFIXES | {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64", ".rf64"}
+#: A longer jump in a file's timestamps is taken for the joint of two files.
+MAX_HOLE_S = 600
 
 
 class RawFormat(NamedTuple):
@@ -43,7 +47,7 @@ def read_blocks(
     converter, form, seconds = None, (RATE, 1), 0.0
     try:
         with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as stream:
-            for rate, block in _decode(path, stream, raw):
+            for rate, block in _holes_filled(_decode(path, stream, raw), name):
                 if converter is None or form != (rate, block.shape[1]):
                     if converter and len(rest := converter.flush()):
                         yield rest
@@ -55,11 +59,9 @@ def read_blocks(
     except Damaged as error:
         if not seconds:
             raise CarmoodError(f"{name}: it is not audio that carmood reads, or is damaged ({error})") from error
-        log.warning("%s is cut off or damaged; using the %.1f s that can be read", name, seconds)
+        log.warning("%s is cut off or damaged (%s); using the %.1f s that can be read", name, error, seconds)
     except OSError as error:
         raise CarmoodError(f"{name}: {error.strerror}") from error
-    except soundfile.LibsndfileError as error:
-        raise CarmoodError(f"{name}: it is not audio that carmood reads ({error.error_string})") from error
     except CarmoodError as error:
         raise CarmoodError(f"{name}: {error}") from error
     if converter and len(rest := converter.flush()):
@@ -79,8 +81,30 @@ def stated_seconds(path: Path) -> float | None:
         return None
 
 
+def _holes_filled(blocks: Iterator[Block], name: object) -> Iterator[tuple[int, np.ndarray]]:
+    """Silence takes the place of what was lost, so that what follows keeps its time."""
+    holes, lost, seconds = [], 0.0, 0.0
+    try:
+        for item in blocks:
+            if not isinstance(item, tuple):
+                lost = item if item <= MAX_HOLE_S else 0.0
+                holes.append((seconds, item))
+                continue
+            rate, block = item
+            for left in range(round(lost * rate), 0, -rate):
+                yield rate, np.zeros((min(left, rate), block.shape[1]), np.float32)
+            lost, seconds = 0.0, seconds + lost + len(block) / rate
+            yield item
+    finally:
+        if holes:
+            total, first = sum(length for _, length in holes), clock(holes[0][0])
+            log.warning(
+                "%s has lost %.1f s of its audio, in %s from %s on", name, total, counted(len(holes), "hole"), first
+            )
+
+
 def _decode(path: Path, stream: io.BufferedReader, raw: RawFormat | None) -> Iterator[Block]:
-    """The car has no FFmpeg, so WAV and Ogg do without it."""
+    """The car has no FFmpeg, so WAV, Vorbis and Opus do without it."""
     if stream.isatty():
         raise CarmoodError("it is a terminal; pipe audio in, or name a file")
     head = stream.read(12)
@@ -91,7 +115,7 @@ def _decode(path: Path, stream: io.BufferedReader, raw: RawFormat | None) -> Ite
     if path != STDIN and stream.seekable():
         if path.suffix.lower() in (".raw", ".pcm"):
             raise CarmoodError("raw PCM has no header; give it on standard input, with --raw-rate and --raw-channels")
-        return ogg_blocks(stream) if head.startswith(b"OggS") else ffmpeg_blocks(path)
+        return ogg_blocks(stream) if is_vorbis_or_opus(head + stream.read(200)) else ffmpeg_blocks(path)
     if head[4:8] == b"ftyp" or head.startswith((b"OggS", b"fLaC", b"ID3", b"\x89MCAP", b"\x1aE\xdf\xa3")):
         raise CarmoodError("a pipe may hold WAV or raw PCM only; name the file instead")
     if raw is None:

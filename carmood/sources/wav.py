@@ -1,12 +1,13 @@
 """WAV read front to back, so that pipes work and a header left unfinished by a power cut loses nothing."""
 
 import io
+import os
 import re
 import struct
 from collections.abc import Iterator
 
 from carmood.errors import CarmoodError
-from carmood.sources.decoders import Block, soundfile_blocks
+from carmood.sources.decoders import Block, Damaged, soundfile_blocks
 
 _READ_BYTES = 1 << 18
 _CHUNK_NAME = re.compile(rb"\0?[A-Za-z_][\w ]{3}")
@@ -17,6 +18,8 @@ MAX_CODED_BYTES = 512 << 20
 _PLAIN = {(1, 1): "PCM_U8", (1, 2): "PCM_16", (1, 3): "PCM_24", (1, 4): "PCM_32"}
 _PLAIN |= {(3, 4): "FLOAT", (3, 8): "DOUBLE", (6, 1): "ALAW", (7, 1): "ULAW"}
 _EXTENSIBLE = 0xFFFE
+#: Programs that cannot go back to note the length write about 2 or 4 GB, or more, in its place.
+_NO_LENGTH = 0x7FFF0000
 
 
 def is_wav(head: bytes) -> bool:
@@ -31,10 +34,14 @@ def wav_blocks(stream: io.BufferedReader, head: bytes) -> Iterator[Block]:
         tag = int.from_bytes(layout[24:26], "little")
     if not (channels and frame_bytes and 0 < rate < 1 << 31):
         raise CarmoodError("its WAV header is damaged")
+    cut_off = stream.seekable() and os.fstat(stream.fileno()).st_size - stream.tell() < size - frame_bytes < _NO_LENGTH
     pieces = _read_data(stream, size, more_chunks)
     if encoding := _PLAIN.get((tag, frame_bytes // channels if frame_bytes % channels == 0 else 0)):
-        return _plain_blocks(pieces, rate, channels, encoding, frame_bytes)
-    return _coded_blocks(pieces, layout)
+        yield from _plain_blocks(pieces, rate, channels, encoding, frame_bytes)
+    else:
+        yield from _coded_blocks(pieces, layout)
+    if cut_off:
+        raise Damaged("it is shorter than its header says")
 
 
 def raw_blocks(stream: io.BufferedReader, head: bytes, rate: int, channels: int) -> Iterator[Block]:

@@ -1,3 +1,4 @@
+import re
 import shutil
 import struct
 import subprocess
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from carmood.drives import CABIN_DRIVE
 from carmood.errors import CarmoodError
 from carmood.sources.files import read_audio, read_blocks
 from tests.needs import need
@@ -87,13 +89,13 @@ def test_a_video_without_sound_or_without_ffmpeg_says_so(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("riff_size", "data_size"), [(0, 0), (36, 0), (8, 0), (36 + 4001, 4001), (2**32 - 1, 2**32 - 1), (2**31, 2**31)]
 )
-def test_a_wav_with_an_unfinished_header_is_read_in_full(wav, riff_size, data_size):
+def test_a_wav_with_an_unfinished_header_is_read_in_full(wav, caplog, riff_size, data_size):
     whole = read_audio(wav)
     content = bytearray(wav.read_bytes())
     struct.pack_into("<I", content, 4, riff_size)
     struct.pack_into("<I", content, 40, data_size)
     wav.write_bytes(content + b"\x01")
-    assert np.array_equal(read_audio(wav), whole)
+    assert np.array_equal(read_audio(wav), whole) and not caplog.text
 
 
 @pytest.mark.parametrize("trailer", [b"LIST\x0c\0\0\0INFOICMT\0\0\0\0", b"ID3\3\0\0\0\0\0\0", b"TAG" + bytes(125)])
@@ -105,12 +107,13 @@ def test_metadata_after_the_audio_is_not_taken_for_sound(wav, trailer):
     assert len(read_audio(wav)) == 48000
 
 
-@pytest.mark.parametrize("name", ["cut.flac", "cut.ogg", "cut.mp3"])
-def test_a_compressed_file_is_read_up_to_the_cut(tmp_path, name):
+@pytest.mark.parametrize("name", ["cut.wav", "cut.aiff", "cut.flac", "cut.ogg", "cut.mp3"])
+def test_a_file_is_read_up_to_the_cut_with_a_warning(tmp_path, caplog, name):
     soundfile.write(tmp_path / name, np.random.default_rng(0).normal(0, 0.1, 320000), 16000)
+    assert len(read_audio(tmp_path / name)) == 320000 and not caplog.text
     content = (tmp_path / name).read_bytes()
     (tmp_path / name).write_bytes(content[: len(content) // 2])
-    assert 130000 < len(read_audio(tmp_path / name)) < 170000
+    assert 130000 < len(read_audio(tmp_path / name)) < 170000 and f"{name} is cut off" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -146,7 +149,8 @@ def test_a_long_compressed_wav_is_decoded_as_libsndfile_decodes_it_even_with_a_s
 def encoded(samples, form, *options):
     """As ffmpeg writes it into a pipe, where it cannot go back to note the length."""
     need(shutil.which("ffmpeg"), "ffmpeg is not installed")
-    command = ["ffmpeg", "-v", "error", "-f", "f32le", "-ar", "16000", "-i", "-", *options, "-f", form, "-"]
+    command = ["ffmpeg", "-v", "error", "-f", "f32le", "-ar", "16000", "-ac", str(samples[0].size), "-i", "-"]
+    command += [*options, "-f", form, "-"]
     return subprocess.run(command, input=samples.tobytes(), capture_output=True, check=True).stdout
 
 
@@ -162,10 +166,10 @@ def encoded(samples, form, *options):
         ("adts", [], 2),
     ],
 )
-def test_piped_and_joined_files_are_read_whole(tmp_path, speech, form, options, parts):
+def test_piped_and_joined_files_are_read_whole(tmp_path, caplog, speech, form, options, parts):
     talk = np.concatenate([np.random.default_rng(0).normal(0, 0.3, 8000).astype(np.float32), speech[:88000]])
     (tmp_path / "drive").write_bytes(b"".join(encoded(each, form, *options) for each in np.split(talk, parts)))
-    assert len(read_audio(tmp_path / "drive")) == pytest.approx(len(talk), abs=2600 * parts)
+    assert len(read_audio(tmp_path / "drive")) == pytest.approx(len(talk), abs=2600 * parts) and not caplog.text
 
 
 def test_joined_mp3s_with_their_own_length_headers_and_rates_are_read_whole(tmp_path):
@@ -212,3 +216,65 @@ def test_a_long_file_is_never_held_whole(wav):
     tracemalloc.stop()
     assert count == 3600 * 16000
     assert peak < 10e6
+
+
+def chord(channels):
+    """Channel n, counted from 1, holds a tone of 400 n Hz."""
+    return 0.3 * np.sin(2 * np.pi * 400 * np.outer(np.arange(16000) / 16000, 1 + np.arange(channels))).astype("f4")
+
+
+def order(path):
+    spectrum = np.abs(np.fft.rfft(np.concatenate([*read_blocks(path, mix=False)])[4000:12000], axis=0))
+    return [round(peak / 200) for peak in spectrum.argmax(axis=0)]
+
+
+@pytest.mark.parametrize(
+    ("channels", "options"),
+    [
+        *((channels, "-c:a libvorbis") for channels in range(3, 10)),
+        (3, "-af channelmap=0|1|2:3.0 -c:a libopus"),
+        (5, "-c:a libopus -mapping_family 1"),
+        (6, "-c:a libopus"),
+        (8, "-c:a libopus"),
+        (3, "-c:a libopus -mapping_family 255"),
+        (3, "-c:a flac"),
+        (6, "-c:a flac"),
+        (3, "-map 0 -map 0 -c:a libvorbis"),
+    ],
+)
+def test_channels_keep_their_order_through_ogg(tmp_path, channels, options):
+    (tmp_path / "a.ogg").write_bytes(encoded(chord(channels), "ogg", *options.split()))
+    assert order(tmp_path / "a.ogg") == [*range(1, channels + 1)]
+
+
+@pytest.mark.parametrize("codec", ["VORBIS", "OPUS"])
+def test_channels_keep_the_order_in_which_libsndfile_was_given_them(tmp_path, codec):
+    soundfile.write(tmp_path / "a.ogg", chord(3), 16000, codec)
+    assert order(tmp_path / "a.ogg") == [1, 2, 3]
+
+
+def test_ffmpeg_and_carmood_both_find_the_demos_reference_in_its_third_channel(tmp_path):
+    need(shutil.which("ffmpeg"), "ffmpeg is not installed")
+    subprocess.run(["ffmpeg", "-v", "error", "-i", CABIN_DRIVE, "-t", "4", tmp_path / "a.wav"], check=True)
+    for path in (CABIN_DRIVE, tmp_path / "a.wav"):
+        # The driver speaks, and the radio is still off.
+        driver, cabin, reference = np.concatenate([*read_blocks(path, mix=False)])[:60000].std(axis=0)
+        assert min(driver, cabin) > 10 * reference
+
+
+@pytest.fixture(scope="module")
+def beep_at_15_s():
+    samples = np.random.default_rng(0).normal(0, 0.03, 20 * 16000).astype("f4")
+    samples[15 * 16000 :][:1600] += 0.8 * np.sin(0.3 * np.arange(1600))
+    return samples
+
+
+@pytest.mark.parametrize("overwritten", [False, True])
+@pytest.mark.parametrize("form", ["ogg", "opus", "flac", "webm", "mpegts"])
+def test_what_follows_a_hole_keeps_its_time(tmp_path, caplog, beep_at_15_s, form, overwritten):
+    (path := tmp_path / "drive").write_bytes(content := encoded(beep_at_15_s, form))
+    assert len(read_audio(path)) == pytest.approx(320000, abs=1600) and not caplog.text
+    quarter = len(content) // 4
+    path.write_bytes(content[:quarter] + bytes(quarter * overwritten) + content[2 * quarter :])
+    assert np.argmax(np.abs(read_audio(path)) > 0.6) / 16000 == pytest.approx(15, abs=0.05)
+    assert 5 <= float(re.search(r"has lost (\S+) s of its audio, in 1 hole from 0:0[345]", caplog.text)[1]) < 10.1

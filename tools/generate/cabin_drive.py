@@ -8,10 +8,10 @@ recordings. Piper reads everything in one tone, so the emotion is in the words, 
 """
 
 import argparse
+import subprocess
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from carmood.corpora.simulator import SimulatedCabin
 from carmood.sound import RATE
@@ -71,8 +71,9 @@ def perform() -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("output", type=Path)
-    # A lower bit rate would spoil the phases that tell the seats apart.
-    soundfile.write(parser.parse_args().output, perform(), RATE, format="OGG", subtype="OPUS", compression_level=0.87)
+    # A lower bit rate would spoil the phases that tell the seats apart. Family 255 has no order of loudspeakers.
+    command = f"ffmpeg -y -v error -f f32le -ar {RATE} -ac 3 -i - -b:a 176k -mapping_family 255".split()
+    subprocess.run([*command, parser.parse_args().output], input=perform().astype("<f4").tobytes(), check=True)
 
 
 if __name__ == "__main__":
