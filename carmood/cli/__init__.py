@@ -6,8 +6,8 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from carmood import __version__
 from carmood.errors import CarmoodError, interruptible
@@ -46,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         try:
             arguments = _parse(argv)
-            return interruptible(arguments.run, arguments) or 0
+            with _tidy_when_stopped():
+                return interruptible(arguments.run, arguments) or 0
         finally:
             sys.stdout.flush()
     except CarmoodError as error:
@@ -64,6 +65,30 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename or 'input or output failed'}: {error.strerror or error}")
     finally:
         _drop_unwritable_output()
+
+
+@contextmanager
+def _tidy_when_stopped() -> Iterator[None]:
+    """SIGTERM and SIGHUP unwind as Ctrl-C does, so that no voice stays in a temporary folder, and then take effect."""
+    caught: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        caught.append(number)
+        # `timeout` sends it twice, and the second must not interrupt the tidying.
+        if len(caught) == 1:
+            raise KeyboardInterrupt
+
+    numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            if signal.getsignal(number) == unwind:
+                signal.signal(number, signal.SIG_DFL)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
