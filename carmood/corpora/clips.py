@@ -4,21 +4,35 @@ import logging
 import os
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from carmood.corpora.labels import NOT_THE_DRIVER, TIME_COLUMNS, decimal_mark, label_file, read_labels, read_span
+from carmood.corpora.labels import (
+    LABEL_SUFFIXES,
+    NOT_THE_DRIVER,
+    OTHERS,
+    TIME_COLUMNS,
+    Label,
+    decimal_mark,
+    label_file,
+    label_files,
+    read_labels,
+    read_span,
+    untangle,
+)
 from carmood.corpora.names import COLUMNS, SEXES, SPLITS, read_file_name
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
 from carmood.plumbing.display import counted
 from carmood.plumbing.tables import LABELS, fold, read_table
 from carmood.recording.layout import SUFFIX
-from carmood.sources.files import AUDIO_SUFFIXES
+from carmood.sources.files import AUDIO_SUFFIXES, stated_seconds
 
 _UNNAMED = re.compile(r"(.*[-_ ])?unknown|n/a|\?|-", re.IGNORECASE)
+#: Where a folder's name could be an emotion or a driver, a file that is longer than this is a drive.
+MAX_CLIP_S = 60
 log = logging.getLogger(__name__)
 
 #: Where a clip is listed, for messages, and its cells by column name.
@@ -63,11 +77,13 @@ def load_clips(
     if source.is_dir():
         rows = list(_folder_rows(source, meanings, own))
     else:
-        rows = list(_drive_rows(source, {}, own) if _is_audio(source) else _manifest_rows(source))
+        rows = list(_drive_rows(source, label_file(source), {}, own) if _is_audio(source) else _manifest_rows(source))
     faults = _settle_speakers(rows)
     wanted_corpora = {fold(corpus) for corpus in corpora}
     wanted_splits = {_split(split) for split in splits}
     clips: dict[object, Clip] = {}
+    # By file and speaker. What is not the driver has no speaker, and is cut out of everyone's.
+    stretches: dict[tuple[Path, str | None], dict[Label, str]] = defaultdict(dict)
     left_out: Counter[str] = Counter()
     mark = decimal_mark(cells.get(column, "") for _, cells in rows for column in ("start", "end"))
     for place, cells in rows:
@@ -76,27 +92,34 @@ def load_clips(
             faults.append(f"{place}: the split {split!r} is none of train, dev, test")
         if (corpora and fold(corpus) not in wanted_corpora) or (splits and split not in wanted_splits):
             continue
-        label = cells.get("emotion", "")
-        emotion = meanings.get(fold(label))
+        label, name = cells.get("emotion", ""), cells.get("path", "")
+        emotion, path = meanings.get(fold(label), "" if fold(label) in OTHERS else None), _find(name)
+        try:
+            span = read_span(cells, mark) if cells.get("start") or cells.get("end") else None
+        except ValueError as error:
+            faults.append(f"{place}: {error}")
+            continue
+        if path and span:
+            speaker = None if fold(label) in OTHERS else cells["speaker"]
+            stretches[path, speaker][Label(*span, emotion or fold(label))] = place
         if emotion == "":
             left_out[LABELS.get(fold(label), label)] += 1
             continue
         if emotion is None:
             faults.append(f"{place}: unknown label {label!r}" if label else f"{place}: no label")
-        name = cells.get("path", "")
-        if not (path := _find(name)):
+        if not path:
             faults.append(f"{place}: missing file {name}" if name else f"{place}: no file name")
         elif emotion:
-            sex = fold(cells.get("sex", ""))
-            language = fold(cells.get("language", ""))
-            try:
-                span = read_span(cells, mark) if cells.get("start") or cells.get("end") else None
-            except ValueError as error:
-                faults.append(f"{place}: {error}")
-                continue
+            sex, language = fold(cells.get("sex", "")), fold(cells.get("language", ""))
             clip = Clip(path, emotion, cells["speaker"], corpus, SEXES.get(sex, sex), language, split, span)
             if clips.setdefault((path, span), clip) != clip:
                 faults.append(f"{place}: {path} is listed before, with other values")
+    for (path, speaker), places in stretches.items():
+        places = places | stretches.get((path, None), {}) if speaker is not None else {}
+        whole = {each: clips.pop((path, each[:2]), None) for each in places}
+        for piece, each in untangle(path, places, faults).items():
+            if listed := whole[each]:
+                clips[path, piece[:2]] = replace(listed, span=piece[:2])
     if faults:
         hint = f"\nLabels must be {', '.join(classes)}, or be mapped to one of them."
         hint = hint if any("label" in fault for fault in faults) else ""
@@ -174,9 +197,9 @@ def _manifest_rows(manifest: Path) -> Iterator[Row]:
         yield f"row {number}", read_file_name(Path(name).stem) | cells
 
 
-def _drive_rows(drive: Path, cells: dict[str, str], classes: Collection[str]) -> Iterator[Row]:
+def _drive_rows(drive: Path, labels: Path | None, cells: dict[str, str], classes: Collection[str]) -> Iterator[Row]:
     """One for each label beside the drive. Where no folder names the driver, each drive is taken for another's."""
-    if not (labels := label_file(drive)):
+    if not labels:
         raise CarmoodError(f"{drive} has no label file, such as {drive.stem}.csv with the columns start, end, emotion")
     shared = cells | {"path": str(drive.absolute()), "speaker": cells.get("speaker") or drive.stem}
     for start, end, emotion in read_labels(labels, classes):
@@ -188,37 +211,53 @@ def _drive_rows(drive: Path, cells: dict[str, str], classes: Collection[str]) ->
 
 
 def _folder_rows(folder: Path, meanings: Mapping[str, str], classes: Collection[str]) -> Iterator[Row]:
-    """Of the folders above a file, one may name its emotion, one its split, and the others its speaker.
+    """Of the folders above a file, one may name its split, one its emotion, and the others its speaker.
 
-    A file whose emotion nothing names is a drive, if it has a label file beside it.
+    A file with labels beside it is a drive. The folders above a drive name no emotion, as a driver may be called Joy.
     """
-    seen: set[str] = set()
-    unlabelled: list[Row] = []
-    drives: set[Path] = set()
-    for file in _audio_files(folder):
-        relative = file.relative_to(folder)
-        cells = read_file_name(file.stem)
-        if cells:
-            # CREMA-D holds each clip as WAV and as MP3, and RAVDESS is often packed twice.
-            if file.stem in seen:
-                continue
-            seen.add(file.stem)
-        others = []
-        for part in relative.parent.parts:
-            if fold(part) in meanings:
+    listings = _listings(folder)
+    files = [parent / name for parent, names in listings.items() for name in names]
+    order = {SUFFIX: 0, ".wav": 1}
+    audio = sorted(filter(_is_audio, files), key=lambda file: (order.get(file.suffix.lower(), 2), file))
+    tables = {file.parent for file in files if file.suffix.lower() in LABEL_SUFFIXES}
+    beside = {
+        file: found for file in audio if file.parent in tables and (found := label_files(file, listings[file.parent]))
+    }
+
+    def named(file: Path, emotions: Collection[str]) -> dict[str, str]:
+        cells, others = read_file_name(file.stem) if emotions else {}, []
+        for part in file.parent.relative_to(folder).parts:
+            if fold(part) in emotions:
                 cells["emotion"] = part
             elif fold(part) in SPLITS:
                 cells["split"] = part
             else:
                 others.append(part)
-        cells.setdefault("speaker", "/".join(others))
-        if "emotion" in cells:
-            yield str(relative), cells | {"path": str(file.absolute())}
-        elif not label_file(file):
-            unlabelled.append((str(relative), cells | {"path": str(file.absolute()), "emotion": "/".join(others)}))
-        elif file.with_suffix("") not in drives:  # A recording and its export share their labels.
-            drives.add(file.with_suffix(""))
-            yield from _drive_rows(file, cells, classes)
+        return {"speaker": "/".join(others), "path": str(file.absolute())} | cells
+
+    drives = {
+        file for file in beside if "emotion" not in named(file, meanings) or _is_drive(file, beside[file][0], classes)
+    }
+    drivers = {file.parent for file in drives}
+    seen: set[object] = set()
+    unlabelled: list[Row] = []
+    for file in audio:
+        # CREMA-D holds each clip as WAV and as MP3, RAVDESS is often packed twice, and a recording may be exported.
+        same = beside[file][0] if file in drives else file.stem if read_file_name(file.stem) else file
+        if same in seen:
+            continue
+        seen.add(same)
+        place, cells = str(file.relative_to(folder)), named(file, meanings)
+        if file in drives:
+            yield from _drive_rows(file, label_file(file, listings[file.parent]), named(file, ()), classes)
+        elif "emotion" in cells and not (drives and (file.parent in drivers or _is_long(file))):
+            yield place, cells
+        else:
+            unlabelled.append((place, cells | {"emotion": cells["speaker"]}))
+    claimed = {each for found in beside.values() for each in found}
+    for file in files if drives or unlabelled else ():
+        if file.suffix.lower() in LABEL_SUFFIXES and file not in claimed:
+            log.warning("%s is not used, as no drive beside it has its name", file)
     if drives and unlabelled:
         log.info("left out %s without labels, such as %s", counted(len(unlabelled), "drive"), unlabelled[0][0])
     elif recordings := [name for name, _ in unlabelled if name.lower().endswith(SUFFIX)]:
@@ -227,17 +266,28 @@ def _folder_rows(folder: Path, meanings: Mapping[str, str], classes: Collection[
         yield from unlabelled
 
 
+def _is_drive(file: Path, beside: Path, classes: Collection[str]) -> bool:
+    """Beside a clip may lie its transcript or its features."""
+    try:
+        return _is_long(file) or bool(read_labels(beside, classes))
+    except CarmoodError:
+        return False
+
+
+def _is_long(file: Path) -> bool:
+    return file.suffix.lower() == SUFFIX or (stated_seconds(file) or 0) > MAX_CLIP_S
+
+
 def _is_audio(file: Path) -> bool:
     return file.suffix.lower() in AUDIO_SUFFIXES or file.suffix.lower() == SUFFIX
 
 
-def _audio_files(folder: Path) -> list[Path]:
-    """Recordings first, then WAV files. Hidden files are passed over, such as macOS adds to an archive."""
-    files = []
+def _listings(folder: Path) -> dict[Path, list[str]]:
+    """The names of the files in each folder. Hidden ones are passed over, such as macOS adds to an archive."""
+    listings = {}
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         visited.add(Path(parent).resolve())
         folders[:] = [name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited]
-        files += [Path(parent, name) for name in names if name[0] != "."]
-    order = {SUFFIX: 0, ".wav": 1}
-    return sorted(filter(_is_audio, files), key=lambda file: (order.get(file.suffix.lower(), 2), file))
+        listings[Path(parent)] = sorted(name for name in names if name[0] != ".")
+    return listings

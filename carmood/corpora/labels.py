@@ -1,13 +1,20 @@
 """What someone says happened in a drive: a CSV table, or a label track exported from Audacity."""
 
+import logging
+import math
+import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from carmood.errors import CarmoodError
+from carmood.plumbing.display import counted
 from carmood.plumbing.tables import LABELS, by_spelling, fold, read_lines, read_table
+
+log = logging.getLogger(__name__)
 
 TIME_COLUMNS = by_spelling(
     start="starts startsec startseconds starttime begin from",
@@ -25,9 +32,13 @@ LABEL_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_MB, MAX_ROWS = 10, 100_000
 #: The label of speech that should get no estimate.
 NOT_THE_DRIVER = "not the driver"
-_OTHERS = (NOT_THE_DRIVER, "not_the_driver", "not driver", "not_driver", "passenger", "radio")
+OTHERS = (NOT_THE_DRIVER, "not_the_driver", "not driver", "not_driver", "passenger", "radio")
 #: What `carmood export` writes besides emotions. Such rows say nothing of the driver's emotion.
 _NOTES = ("unsure", "mark", "alert", "scream", "laughter")
+#: People set the edge of a label about this well.
+EDGE_S = 1.0
+#: What browsers replace in the name of a download, or leave out of it.
+_UNSAFE = r'[:?*"<>|\\~%]'
 
 
 class Label(NamedTuple):
@@ -38,9 +49,24 @@ class Label(NamedTuple):
     emotion: str
 
 
-def label_file(drive: Path) -> Path | None:
+def label_files(drive: Path, names: Collection[str] | None = None) -> list[Path]:
+    """Those beside a drive, also under the names that browsers give downloads. `names` saves listing its folder."""
+    if names is None:
+        names = os.listdir(drive.parent) if drive.parent.is_dir() else ()  # noqa: PTH208 - five times as fast
+    listing = "/".join(["", *names, ""])
+    forms = {drive.stem, *(unicodedata.normalize(form, drive.stem) for form in ("NFC", "NFD"))}
+    stem = "|".join(f"(?:[_ -]|{_UNSAFE})?".join(map(re.escape, re.split(_UNSAFE, form))) for form in forms)
+    found = []
+    for name, own in re.findall(rf"/(((?:{stem})(?: ?\(\d+\))?)\.(?i:csv|tsv|txt))(?=/)", listing):
+        # `monday (1).csv` may be the label file of `monday (1).wav`.
+        if own in forms or not re.search(rf"/{re.escape(own)}\.(?!(?i:csv|tsv|txt|xlsx?|ods|jsonl)/)\w+/", listing):
+            found.append(drive.with_name(name))
+    return sorted(filter(Path.is_file, found), key=lambda file: (file.stem != drive.stem, file))
+
+
+def label_file(drive: Path, names: Collection[str] | None = None) -> Path | None:
     """The labels beside a drive. Of several files, none is chosen unless they agree: one may have been edited."""
-    found = [file for suffix in LABEL_SUFFIXES if (file := drive.with_suffix(suffix)).is_file()]
+    found = label_files(drive, names)
     if len(found) > 1 and len({tuple(_read(file, None)) for file in found}) > 1:
         raise CarmoodError(f"{' and '.join(map(str, found))} hold different labels; keep only the right one")
     return found[0] if found else None
@@ -54,9 +80,10 @@ def read_labels(path: Path, classes: Collection[str] = ()) -> list[Label]:
 def _read(path: Path, classes: Collection[str] | None) -> list[Label]:
     """Without `classes`, any name is taken."""
     rows = _read_rows(path)
-    names = LABELS | dict.fromkeys(_OTHERS, NOT_THE_DRIVER) | {fold(name): name for name in classes or ()}
+    names = LABELS | dict.fromkeys(OTHERS, NOT_THE_DRIVER) | {fold(name): name for name in classes or ()}
     mark = decimal_mark(cells.get(column, "") for _, cells in rows for column in ("start", "end"))
-    labels, faults = [], []
+    labels: dict[Label, str] = {}
+    faults: list[str] = []
     for number, cells in rows:
         # A remark may follow a colon.
         text = fold(cells.get("emotion", "").partition(":")[0])
@@ -66,12 +93,47 @@ def _read(path: Path, classes: Collection[str] | None) -> list[Label]:
             start, end = read_span(cells, mark)
             if (emotion := names.get(text, text if classes is None else None)) is None:
                 raise ValueError(f"{cells.get('emotion', '')!r} is none of {', '.join(sorted({*names.values()}))}")
-            labels.append(Label(start, end, emotion))
+            labels[Label(start, end, emotion)] = f"row {number}"
         except ValueError as error:
-            faults.append(f"\n  row {number}: {error}")
+            faults.append(f"row {number}: {error}")
+    pieces = untangle(path, labels, faults)
     if faults:
-        raise CarmoodError(f"{path} has faults in {len(faults)} of its rows:{''.join(faults[:_MAX_FAULTS_SHOWN])}")
-    return sorted(labels)
+        raise CarmoodError(
+            "\n  ".join([f"{path} has faults in {len(faults)} of its rows:", *faults[:_MAX_FAULTS_SHOWN]])
+        )
+    return sorted(pieces)
+
+
+def untangle(source: Path, places: Mapping[Label, str], faults: list[str]) -> dict[Label, Label]:
+    """What is left of each label when those inside it are cut out -> that label. Contradictions join `faults`."""
+    pieces = {label: label for label in places if label.end == label.start}
+    around: list[Label] = []
+    inside, done = [], 0.0
+    spans = sorted(places.keys() - pieces, key=lambda each: (each.start, -each.end, each))
+    for label in [*spans, Label(math.inf, math.inf, "")]:
+        start, end = label[:2]
+        while around:
+            outer, length = around[-1], around[-1].end - around[-1].start
+            nested, shared = end <= outer.end, min(end, outer.end) - start
+            overlaps = nested or shared > min(EDGE_S, length / 2, (end - start) / 2)
+            if overlaps and label.emotion != outer.emotion:
+                both = f"{places[label]}: {label.emotion}", f"the {outer.emotion} of {places[outer]}"
+                if nested and length - shared >= EDGE_S:
+                    inside.append(" lies inside ".join(both))
+                else:
+                    faults.append(f"{' contradicts '.join(both)} from {start:g} to {start + shared:g} s")
+            stop = start if overlaps else outer.end
+            if stop - done >= min(EDGE_S, length / 2):
+                pieces[Label(done, stop, outer.emotion)] = outer
+            done = max(done, stop)
+            if nested:
+                break
+            around.pop()
+        around.append(label)
+        done = start
+    if inside:
+        log.warning("%s: %s cut out of longer ones, such as %s", source, counted(len(inside), "label"), inside[0])
+    return pieces
 
 
 def _read_rows(path: Path) -> list[tuple[int, dict[str, str]]]:

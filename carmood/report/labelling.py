@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from carmood.corpora.labels import LABEL_SUFFIXES, Label, label_file, read_labels
+from carmood.corpora.labels import Label, label_file, label_files, read_labels
 from carmood.errors import CarmoodError
 from carmood.plumbing.display import printable
 from carmood.report.track import Track
@@ -45,8 +45,7 @@ class Folder:
         try:
             if found := label_file(drive):
                 labelling.given = read_labels(found, classes)
-                beside = map(drive.with_suffix, LABEL_SUFFIXES)
-                labelling.sources = [printable(each.name) for each in beside if each.is_file()]
+                labelling.sources = [printable(each.name) for each in label_files(drive)]
         except CarmoodError as error:
             labelling.fault = printable_lines(error)
             log.warning("%s\nThe report cannot save this drive's labels until that is mended.", labelling.fault)

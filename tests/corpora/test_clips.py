@@ -123,3 +123,28 @@ def test_file_names_say_what_the_corpus_manifest_says(data, corpus):
     for clip in listed:
         found = named[clip.path]
         assert (found.emotion, found.speaker, found.sex or clip.sex) == (clip.emotion, clip.speaker, clip.sex)
+
+
+def test_a_driver_may_be_called_joy(tmp_path, caplog):
+    touch(tmp_path, "joy/monday.wav", "joy/tuesday.wav", "sad/friday.mcap", "anger/ada/1.wav")
+    (tmp_path / "joy/monday (1).csv").write_text("start,end,emotion\n0,9,neutral\n3,5,not the driver\n")
+    (tmp_path / "joy/mondya.csv").touch()
+    (tmp_path / "anger/ada/1.txt").write_text("What she said.")
+    assert [(clip.path.name, clip.emotion, clip.speaker, clip.span) for clip in load_clips(tmp_path)] == [
+        ("1.wav", "anger", "ada", None),
+        ("monday.wav", "neutral", "joy", (0, 3)),
+        ("monday.wav", "neutral", "joy", (5, 9)),
+    ]
+    assert "mondya.csv is not used" in caplog.text
+    (tmp_path / "sad/friday.csv").write_text("start,end,emotion\n0,9,grumpy\n")
+    with pytest.raises(CarmoodError, match="grumpy"):
+        load_clips(tmp_path)
+
+
+def test_a_manifests_stretches_overlap_by_the_same_rules(manifest):
+    rows = "path,start,end,emotion\nin/a.wav,0,9,neutral\nin/a.wav,3,5,Passenger\nin/b.wav,4,12,anger\n"
+    assert [clip.span for clip in load_clips(manifest(rows))] == [(0, 3), (5, 9), (4, 12)]
+    with pytest.raises(CarmoodError, match="row 4: anger contradicts the neutral of row 2 from 6 to 9 s"):
+        load_clips(manifest(rows.replace("b.wav,4", "a.wav,6")))
+    dialogue = "path,start,end,emotion,speaker\nin/a.wav,0,9,neutral,Ada\nin/a.wav,6,12,anger,Bob\n"
+    assert [clip.span for clip in load_clips(manifest(dialogue))] == [(0, 9), (6, 12)]

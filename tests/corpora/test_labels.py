@@ -51,3 +51,54 @@ def test_two_label_files_of_one_drive_must_agree(tmp_path):
 def test_a_bundles_own_classes_are_labels_too(tmp_path):
     (tmp_path / "a.txt").write_text("1\t1\tIdle\n")
     assert read_labels(tmp_path / "a.txt", ["negative", "idle"]) == [Label(1, 1, "idle")]
+
+
+def written(folder, rows):
+    (folder / "a.csv").write_text("start,end,emotion\n" + rows.replace(";", "\n"))
+    return folder / "a.csv"
+
+
+def test_a_label_inside_a_longer_one_is_cut_out_of_it_with_a_word(tmp_path, caplog):
+    path = written(tmp_path, "20,40,anger;0,60,neutral;25,30,passenger;40.2,45,radio;50,55,neutral;0,60,Neutral")
+    assert [" ".join(f"{each:g}" for each in label[:2]) + f" {label.emotion}" for label in read_labels(path)] == [
+        *("0 20 neutral", "20 25 anger", "25 30 not the driver", "30 40 anger", "40.2 45 not the driver"),
+        *("45 50 neutral", "50 55 neutral", "55 60 neutral"),
+    ]
+    assert "3 labels cut out of longer ones, such as row 2: anger lies inside the neutral of row 7" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["5,10,joy;0,10.5,neutral;0,10.5,anger", "0,4,joy;0,10,anger;5,15,neutral", "0,4,joy;5,8,anger;5.1,7.9,neutral"],
+)
+def test_labels_that_contradict_each_other_are_refused_with_both_rows(tmp_path, rows):
+    with pytest.raises(CarmoodError, match=r"row [34]: neutral contradicts the anger of row [34] from"):
+        read_labels(written(tmp_path, rows))
+
+
+def test_edges_that_overlap_a_little_are_no_contradiction(tmp_path, caplog):
+    assert read_labels(written(tmp_path, "0,10,neutral;9,20,anger")) == [(0, 10, "neutral"), (9, 20, "anger")]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("drive", "download"),
+    [
+        ("monday.mcap", "monday (1).csv"),
+        ("monday.mcap", "monday(12).CSV"),
+        ("8:30 why?.wav", "8_30 why_ (2).csv"),
+        ("ju\u0308rgen.wav", "j\u00fcrgen.csv"),
+    ],
+)
+def test_a_download_is_found_under_the_name_that_a_browser_gave_it(tmp_path, drive, download):
+    written(tmp_path, "1,2,joy").rename(tmp_path / download)
+    assert label_file(tmp_path / drive) == tmp_path / download
+    written(tmp_path, "1,2,fear").rename((tmp_path / drive).with_suffix(".csv"))
+    with pytest.raises(CarmoodError, match="different labels"):
+        label_file(tmp_path / drive)
+
+
+def test_another_drives_labels_are_not_taken_for_a_second_download(tmp_path):
+    for name in ("monday (1).wav", "monday (1).csv", "monday 2.csv", "last monday.csv"):
+        (tmp_path / name).touch()
+    assert label_file(tmp_path / "monday.wav") is None
