@@ -1,18 +1,16 @@
 """A drive's alerts as the page shows them: each level for as long as it held, and the utterances behind them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from statistics import median
 
 import msgspec
-from msgspec.structs import replace
 
-from carmood.config import DriverSettings
-from carmood.driver.alerts import Watch
-from carmood.driver.state import MEMORY, WEIGHTS, Driver
 from carmood.drives.outcome import Episode, Outcome
+from carmood.emotions import NEUTRAL
 from carmood.messages import ActiveAlert, Alert, Ended, Estimate, Level
 
-Tuned = Mapping[str, Mapping[str, float]]
+#: An alert comes from a change in the voice over the last few utterances.
+LEADING_UTTERANCES, LEADING_S = 5, 60.0
 
 
 class ShownAlert(msgspec.Struct):
@@ -26,13 +24,11 @@ class ShownAlert(msgspec.Struct):
     causes: list[float]
 
 
-def shown_alerts(outcome: Outcome, settings: DriverSettings, tuned: Tuned) -> Iterator[ShownAlert]:
-    """`tuned` holds the bundle's own rules."""
+def shown_alerts(outcome: Outcome) -> Iterator[ShownAlert]:
     ends: dict[str, float] = {}
     for episode in outcome.episodes():
         kind, start, end = episode[:3]
-        since_last = [each for each in outcome.estimates if ends.get(kind, -1.0) < each.t <= end]
-        causes = [each.start for each in _causes(episode, since_last, settings, tuned)]
+        causes = _causes(episode, outcome.estimates, max(ends.get(kind, -1.0), start - LEADING_S))
         yield ShownAlert(kind, start, end, episode.ended, _levels(episode, outcome), causes)
         ends[kind] = end
 
@@ -46,22 +42,24 @@ def _levels(episode: Episode, outcome: Outcome) -> list[tuple[float, Level]]:
     return sorted(own.items()) or [(episode.start, episode.level)]
 
 
-def _causes(episode: Episode, estimates: Sequence[Estimate], settings: DriverSettings, tuned: Tuned) -> list[Estimate]:
-    """Those that spoke for it while it held, and before that the fewest that suffice to raise it.
-
-    Messages do not say which voice an estimate was of, so the monitor's own sums cannot be had.
-    """
-    if not estimates:
+def _causes(episode: Episode, estimates: Sequence[Estimate], since: float) -> list[float]:
+    """The utterance that raised it, and those just before it or during it that stand out from earlier speech."""
+    before = [each for each in estimates if since < each.t <= episode.start][-LEADING_UTTERANCES:]
+    near = before + [each for each in estimates if episode.start < each.t <= episode.end]
+    if not near:
         return []
-    kind, classes = episode.kind, list(estimates[0].probabilities)
-    settings = replace(settings, alerts=(kind,), rules={kind: settings.rules.get(kind, {})})
-    watch = Watch(settings.rule(kind, tuned.get(kind, {})), 1 / len(classes))
-    alarming = [each for each in estimates if WEIGHTS[each.reason] and watch.evidence(each.probabilities[kind]) > 0]
-    before = [each for each in alarming if each.t <= episode.start]
-    enough = before[-1:]
-    for later, earlier in pairwise(reversed(before)):
-        driver = Driver(classes, settings, tuned)
-        if any(driver.observe(each) for each in enough) or later.t - earlier.t > MEMORY * settings.stale_s:
-            break
-        enough.insert(0, earlier)
-    return enough + alarming[len(before) :]
+
+    def strength(estimate: Estimate) -> float:
+        """A kind that is no emotion, such as agitation, goes by arousal."""
+        roused = 1 - estimate.probabilities.get(NEUTRAL, 0.0) if estimate.arousal is None else estimate.arousal
+        return estimate.probabilities.get(episode.kind, roused)
+
+    peak = max(map(strength, near))
+    usual = median(
+        [strength(each) for each in estimates if each.t < near[0].t] or [min(*map(strength, near), peak / 2)]
+    )
+    return [
+        each.start
+        for each in near
+        if strength(each) >= min(usual + (peak - usual) / 3, 0.8 * peak) or each in before[-1:]
+    ]

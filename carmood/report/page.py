@@ -2,8 +2,12 @@
 
 import base64
 import hashlib
+import logging
+import sys
+import time
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -24,6 +28,7 @@ from carmood.sound import RATE
 
 #: They are joined in this order and share one scope.
 SCRIPTS = ("base", "labels", "zip", "saving", "player", "lanes", "chart", "list", "review", "drive", "overview", "main")
+READERS = [logging.getLogger(f"carmood.{name}") for name in ("sources", "recording")]
 
 
 class Report:
@@ -40,19 +45,26 @@ class Report:
         self._drives: dict[str, dict[str, Any]] = {}
         self._blocks: list[str] = []
         self._unread: dict[str, str] = {}
+        self._log = BufferingHandler(sys.maxsize)
+        self._log.setLevel(logging.WARNING)
 
     def track(self, drive: Path) -> Track:
+        """Until the drive is added or left out, what its readers warn of is noted for the page."""
+        self._log.flush()
+        for reader in READERS:
+            reader.addHandler(self._log)
         header = Recording(drive).header if self._recorded_events and is_recording(drive) else None
         return Track(header.start if header and header.audio else 0.0, audio_limit=self._audio_left)
 
     def add(self, drive: Path, track: Track, texts: Mapping[int, str]) -> None:
         """Take a drive that has ended, and the words of its utterances if they are wanted."""
+        warnings = self._warnings()
         if (name := self._folder.name(drive)) in self._drives:
             return
         bundle, outcome, number = self._analyser.bundle, track.outcome, len(self._drives)
         # A recording without audio speaks of the classes that it was made with.
         classes = list(outcome.estimates[0].probabilities if outcome.estimates else bundle.classes)
-        alerts = list(shown_alerts(outcome, self._analyser.config.driver, bundle.manifest.alerts))
+        alerts = list(shown_alerts(outcome))
         heard, end = utterances(outcome, classes, texts), max(outcome.end, track.start)
         speech = dict.fromkeys([*classes, "unsure"], 0.0)
         for estimate in outcome.estimates:
@@ -70,6 +82,7 @@ class Report:
             "alerts": alerts,
             "alertKinds": outcome.alert_kinds,
             "marks": [(t, printable(label)) for t, label in track.marks],
+            "warnings": [printable(each.replace(str(drive), name)) for each in warnings],
             "attributions": track.attributions,
             "labelling": self._folder.labelling(drive, track, bundle.classes),
         }
@@ -83,7 +96,13 @@ class Report:
 
     def leave_out(self, drive: Path, error: CarmoodError) -> None:
         """Have the page say that this drive is missing from it, and why."""
+        self._warnings()
         self._unread[self._folder.name(drive)] = printable_lines(error)
+
+    def _warnings(self) -> list[str]:
+        for reader in READERS:
+            reader.removeHandler(self._log)
+        return list(dict.fromkeys(record.getMessage() for record in self._log.buffer))
 
     def write(self, path: Path) -> bool:
         """Write the page, unless no drive could be read."""
@@ -92,6 +111,7 @@ class Report:
         bundle = self._analyser.bundle
         data = {
             "bundle": bundle.identity,
+            "made": time.time(),
             "choices": bundle.classes,
             "notTheDriver": NOT_THE_DRIVER,
             "colours": COLOURS,

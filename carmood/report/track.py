@@ -92,4 +92,6 @@ class Track:
                 self._encoder = soundfile.SoundFile(
                     self._ogg, "w", RATE, 1, "VORBIS", format="OGG", compression_level=0.9
                 )
-            self._encoder.write(audio.samples.clip(-1, 1))
+            # libvorbis puts a whole block on the stack, and crashes on minutes of audio.
+            for start in range(0, len(audio.samples), 4 * RATE):
+                self._encoder.write(audio.samples[start : start + 4 * RATE].clip(-1, 1))

@@ -11,7 +11,7 @@ from carmood.messages import Alert, Estimate, OtherSpeech, Outburst, State
 from carmood.recording.reader import Marked
 
 
-def said(start, emotion="neutral", probability=0.94, reason=None, seconds=1.5):
+def said(start, emotion="neutral", probability=0.94, reason=None, seconds=1.5, arousal=0.25):
     """Its number is its start."""
     shares = {name: probability if name == emotion else (1 - probability) / 6 for name in EMOTIONS}
     return Estimate(
@@ -27,14 +27,14 @@ def said(start, emotion="neutral", probability=0.94, reason=None, seconds=1.5):
         words="off",
         snr_db=20.0,
         speaker="driver",
-        arousal=0.25,
+        arousal=arousal,
     )
 
 
 def drive(seconds, *things, audio=False):
     """The things in order of time, among valid states."""
     calm = {"valid": True, "status": "ok", "emotion": "neutral", "probabilities": None, "age_s": 0.0, "alerts": []}
-    watching = {"alert_kinds": ["anger", "fear"], "attribution": "position"}
+    watching = {"alert_kinds": ["anger", "agitation"], "attribution": "position"}
     states = [State(t=(seq + 1) / 2, seq=seq, **calm, **watching) for seq in range(2 * seconds)]
     sound = [Audio(0.0, np.full(16000 * seconds, 0.01, np.float32))] if audio else []
     return sorted([*sound, *things, *states], key=lambda each: each.t)
@@ -53,7 +53,7 @@ def eventful(audio=False):
         OtherSpeech(t=12.0, start=10.0, end=12.0, why="loudspeaker"),
         said(13, "sadness", 0.3, "low_confidence"),
         Outburst(t=17.0, kind="laughter", start=16.0, end=17.0, probability=0.9, speaker="driver"),
-        *(said(start, "anger", 0.99) for start in (20, 23, 26)),
+        *(said(start, "anger", 0.99, arousal=0.8) for start in (20, 23, 26)),
         alert(24.6, 24.6),
         alert(27.6, 24.6, "warning"),
         said(29),

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import zipfile
@@ -10,8 +11,9 @@ import soundfile
 
 from carmood.analyser import Analyser
 from carmood.config import Config, RecordSettings, WordsSettings
-from carmood.corpora.labels import NOT_THE_DRIVER, read_labels
+from carmood.corpora.labels import NOT_THE_DRIVER, label_file, label_files, read_labels
 from carmood.events import Mark
+from carmood.messages import OtherSpeech
 from carmood.plumbing.display import clock
 from carmood.recording import writer
 from carmood.recording.reader import Recording
@@ -33,9 +35,17 @@ def saved(browser, folder):
     return file.replace(folder / file.name)
 
 
-def in_chart(browser, t, lane=0):
+def in_chart(browser, t, lane=3):
     box = browser.box("#chart")
     return box["x"] + browser.evaluate(f"xOf({t})"), box["y"] + 9 + 22 * lane
+
+
+def in_sight(browser, selector):
+    """Whether nothing covers its top or its bottom, without scrolling."""
+    node = f"document.querySelector({json.dumps(selector)})"
+    box = browser.evaluate(f"{node}.getBoundingClientRect()")
+    found = (f"document.elementFromPoint({box['x'] + 5}, {y})" for y in (box["top"] + 2, box["bottom"] - 2))
+    return all(browser.evaluate(f"{node}.contains({each})") for each in found)
 
 
 def colour_at(browser, t, lane):
@@ -61,7 +71,7 @@ def test_one_key_labels_and_moves_on_and_only_those_labels_are_kept_and_saved(br
     browser.press("d")
     file = browser.downloaded()
     labels = [(10, 12, "neutral"), (20, 21.5, "anger"), (26, 27.5, NOT_THE_DRIVER), (70, 71.5, "fear")]
-    assert read_labels(file) == labels and "Not saved" not in browser.text("#progress")
+    assert read_labels(file) == labels
     assert [*csv.reader(file.read_text("utf-8-sig").splitlines())][-1][3:] == [f"'{name}", f"'{words}"]
 
 
@@ -168,16 +178,123 @@ def test_several_drives_have_an_overview_addresses_and_one_archive(browser, carm
     assert "<b>a deer" in browser.text("#events") and "holds no audio" in browser.text("#review")
 
 
-def test_each_kind_of_alert_shows_its_levels_at_the_terminals_times(browser, report):
-    fright = [alert(22, 22, kind="fear"), alert(40, 22, ended="expired", kind="fear")]
-    browser.open(report({"a.wav": sorted(eventful() + fright, key=lambda each: each.t)}), "#at=70")
-    assert "0:24.6" in (text := browser.text("#events"))
-    assert "notice, warning from 0:27.6; ended at 0:30.6, recovered; caused by 3 utterances" in text
-    notice, warning, fear, none = (colour_at(browser, *at) for at in [(26, 1), (29, 1), (29, 2), (50, 2)])
-    assert warning == "#d55e00" and len({notice, warning, fear, none}) == 4
+def test_each_kind_of_alert_shows_its_levels_and_a_click_on_it_goes_to_its_causes(browser, report):
+    roused = [
+        said(50, "joy", arousal=0.9),
+        alert(51.6, 51.6, kind="agitation"),
+        alert(60, 51.6, ended="expired", kind="agitation"),
+    ]
+    roused += [alert(21.6, 21.6, "warning", kind="agitation"), alert(40, 21.6, "warning", "expired", "agitation")]
+    radio = OtherSpeech(t=66.0, start=63.0, end=66.0, why="position")
+    browser.open(report({"a.wav": sorted([*eventful(), *roused, radio], key=lambda each: each.t)}), "#at=70")
+    assert "0:24.6" in (text := browser.text("#events")) and "It is no emotion" in text
+    assert "warning from 0:27.6; ended at 0:30.6, recovered; caused by 3 utterances; together with agitation" in text
+    notice, warning, *others = (colour_at(browser, *at) for at in [(26, 1), (29, 1), (29, 2), (55, 2), (45, 2)])
+    assert warning == "#d55e00" and len({notice, warning, *others}) == 5
+    assert len({colour_at(browser, t, 5.4) for t in (11.9, 65.9, 40)}) == 3
     assert "by their seat" in browser.text("#attribution") and "Arousal 0.25" in browser.text("#details")
-    browser.click("#events tbody tr:nth-child(2)")
-    assert chosen(browser) == "0:20.0" and "anger alert" in browser.text("#verdict")
+    browser.drag(in_chart(browser, 30, lane=1))
+    assert chosen(browser) == "0:20.0" and "agitation, anger alert" in browser.text("#verdict")
+    browser.click("#events tbody tr:nth-child(3)")
+    assert chosen(browser) == "0:50.0" and "agitation alert" in browser.text("#verdict")
+    browser.drag(in_chart(browser, 64))
+    assert "give it an emotion" in browser.text("#advice")
+
+
+def test_undo_outlasts_a_reload_and_a_filed_label_can_be_had_back(browser, report, tmp_path):
+    (tmp_path / "a.csv").write_text("start,end,emotion\n0,9,sadness\n")
+    browser.open(report({"a.wav": eventful()}), "#at=1&order=time")
+    browser.press(ANGER, JOY, FEAR)
+    browser.reload()
+    browser.press("u", "u")
+    assert chosen(browser) == "0:10.0" and browser.text("#progress").startswith("3 of")
+    browser.drag(in_chart(browser, 2))
+    assert browser.text("#advice") == "The file says sadness."
+    browser.click("#discard")
+    assert browser.text("#progress").strip() == "3 of 11 labelled."
+    assert read_labels(saved(browser, tmp_path)) == [(0, 9, "sadness")]
+    browser.press("u")
+    assert read_labels(saved(browser, tmp_path))[0] == (1, 2.5, "anger")
+
+
+def test_rows_deleted_from_a_saved_file_stay_deleted_and_later_labels_are_kept(browser, report, tmp_path):
+    browser.open(report({"a.wav": eventful()}), "#at=1&order=time")
+    earlier = shutil.copy(tmp_path / "report.html", tmp_path / "earlier.html")
+    browser.press(ANGER, JOY, FEAR)
+    file = saved(browser, tmp_path)
+    file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:2]))
+    browser.download_into(None)
+    browser.press(NEUTRAL, "d")
+    assert browser.downloaded() is None and "Not saved" in browser.text("#progress")
+
+    browser.download_into(tmp_path / "downloads")
+    browser.open(report({"a.wav": eventful()}))
+    assert browser.text("#progress") == "2 of 11 labelled. Not saved yet."
+    assert read_labels(saved(browser, tmp_path)) == [(1, 2.5, "anger"), (10, 12, "neutral")]
+    browser.open(report({"a.wav": eventful()}))
+    assert browser.text("#progress").strip() == "2 of 11 labelled."
+    # This page knows of no file, so it must not save one that lacks them.
+    browser.open(earlier)
+    assert browser.text("#progress") == "4 of 11 labelled. Not saved yet."
+
+
+@pytest.mark.parametrize(
+    ("was_saved", "progress"), [(True, "1 of 11 labelled."), (False, "2 of 11 labelled. Not saved yet.")]
+)
+def test_labels_that_release_0_2_0_kept_in_the_browser_are_taken_up(browser, report, tmp_path, was_saved, progress):
+    (tmp_path / "a.csv").write_text("start,end,emotion\n1,2.5,joy\n")
+    browser.open(page := report({"a.wav": eventful()}))
+    edits = [{"start": start, "end": start + 1.5, "emotion": "joy", "replaced": [None]} for start in (1, 4)]
+    key = f"carmood labels {block(page, 'data')['drives'][0]['labelling']['key']}"
+    browser.evaluate(f"localStorage.setItem('{key}', '{json.dumps({'edits': edits, 'saved': was_saved})}')")
+    browser.reload()
+    assert browser.text("#progress").strip() == progress
+
+
+@in_both
+def test_a_double_click_labels_once_and_each_download_is_found_as_the_browser_names_it(browser, report, tmp_path):
+    browser.open(report({"downloads/8:30 why? a|b.wav": eventful()}))
+    browser.click("#choices button", times=2)
+    browser.press("d")
+    browser.downloaded()
+    assert read_labels(label_file(path := tmp_path / "downloads/8:30 why? a|b.wav")) == [(70, 71.5, "anger")]
+    browser.press("u")
+    assert browser.text("#progress") == "0 of 11 labelled. Not saved yet."
+    browser.press("d")
+    second = browser.downloaded()
+    assert second in label_files(path) and read_labels(second) == []
+
+
+def test_a_damaged_drive_says_so_and_keeps_its_times(browser, carmood, short, tmp_path):
+    for name in ("cut.wav", "hole.ogg", "whole.wav"):
+        soundfile.write(path := tmp_path / name, short, 16000)
+        content = path.read_bytes()
+        head, tail = content[: len(content) // 3], content[len(content) // 2 :]
+        path.write_bytes({"cut.wav": head, "hole.ogg": head + tail}.get(name, content))
+    told = carmood("replay", "--no-words", tmp_path, "--report", page := tmp_path / "r.html")
+    assert "cut.wav is cut off" in told.err
+    assert [round(each["end"]) for each in block(page, "data")["drives"]][1:] == [16, 16]
+    browser.open(page)
+    assert re.findall(r"(\S+) damaged", browser.text("#drives")) == ["cut.wav", "hole.ogg"]
+    browser.open(page, "#drive=hole.ogg")
+    assert browser.text("#damage").startswith("hole.ogg has lost")
+
+
+def test_small_windows_keep_the_digits_the_columns_the_warning_and_the_chosen_row(browser, report):
+    browser.open(report({"a.wav": drive(480, *map(said, range(0, 480, 4)), audio=True)}, {0: "hello"}, with_audio=True))
+    browser.press(ANGER)
+    columns = []
+    for width, height in [(375, 600), (800, 600), (960, 700), (1100, 700), (1400, 700)]:
+        browser.resize(width, height)
+        browser.press(*"jjjj")
+        shown = ["#progress", "#save", "#choices button:last-child kbd", "tr[aria-current=true]"]
+        assert [each for each in shown if not in_sight(browser, each)] == [], width
+        assert browser.evaluate("document.documentElement.scrollWidth") <= width
+        columns.append(len(browser.text("#utterances thead").split("\t")))
+    assert columns == [4, 7, 7, 7, 7]
+    browser.evaluate("byId('page-on').focus()")
+    browser.press("Enter")
+    assert browser.text("#page") == "101 to 120" and browser.evaluate("document.activeElement.id") == "page-back"
 
 
 def test_an_hour_is_small_takes_clicks_where_they_fall_fits_any_screen_and_prints_whole(browser, report):

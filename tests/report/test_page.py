@@ -38,6 +38,14 @@ def test_an_alert_keeps_each_level_and_is_not_blamed_on_calm_or_long_past_speech
     assert shown["causes"] == [300, 306, 309]
 
 
+@pytest.mark.parametrize("arousals", [(0.3, 0.2, 0.7, 0.35, 0.8, 0.9, 0.3), (None,) * 7])
+def test_agitation_is_put_down_to_the_speech_that_is_more_worked_up_than_the_rest(report, arousals):
+    emotions = ["neutral", "neutral", "joy", "neutral", "fear", "anger", "neutral"]
+    talk = [said(100 + 3 * n, emotion, arousal=arousals[n]) for n, emotion in enumerate(emotions)]
+    played = drive(130, said(1, arousal=arousals[0]), *talk, alert(113.6, 113.6, kind="agitation"))
+    assert block(report({"a.wav": played}), "data")["drives"][0]["alerts"][0]["causes"] == [106, 112, 115]
+
+
 def test_a_suspend_is_unknown_and_the_audio_keeps_its_place_across_it(report, analyser):
     analyser.restart()
     played = [Audio(0.0, first := np.full(32000, 0.1, np.float32)), *analyser.push(first), *analyser.handle(Gap(200))]

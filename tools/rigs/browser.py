@@ -123,14 +123,14 @@ class Browser:
         node = f"document.querySelector({json.dumps(selector)})"
         return self.evaluate(f"({node}.scrollIntoView({{block: 'nearest'}}), {node}.getBoundingClientRect())")
 
-    def click(self, selector: str) -> None:
+    def click(self, selector: str, times: int = 1) -> None:
         box = self.box(selector)
-        self.drag((box["x"] + box["width"] / 2, box["y"] + box["height"] / 2))
+        self.drag((box["x"] + box["width"] / 2, box["y"] + box["height"] / 2), times=times)
 
-    def drag(self, *points: tuple[float, float]) -> None:
+    def drag(self, *points: tuple[float, float], times: int = 1) -> None:
         """Press at the first point, and let go at the last."""
         first, *rest = ({"type": "pointerMove", "x": round(x), "y": round(y)} for x, y in points)
-        actions = [first, {"type": "pointerDown", "button": 0}, *rest, {"type": "pointerUp", "button": 0}]
+        actions = [first, *[{"type": "pointerDown", "button": 0}, *rest, {"type": "pointerUp", "button": 0}] * times]
         self.in_tab("input.performActions", actions=[{"type": "pointer", "id": "mouse", "actions": actions}])
 
     def press(self, *keys: str | tuple[str, ...]) -> None:
@@ -144,15 +144,17 @@ class Browser:
         ]
         self.in_tab("input.performActions", actions=[{"type": "key", "id": "keyboard", "actions": actions}])
 
-    def download_into(self, folder: Path) -> None:
-        self.call("browser.setDownloadBehavior", downloadBehavior={"type": "allowed", "destinationFolder": str(folder)})
+    def download_into(self, folder: Path | None) -> None:
+        """Without a folder, downloads are cancelled."""
+        behaviour = {"type": "allowed", "destinationFolder": str(folder)} if folder else {"type": "denied"}
+        self.call("browser.setDownloadBehavior", downloadBehavior=behaviour)
 
-    def downloaded(self) -> Path:
-        """The next file that the page saves."""
+    def downloaded(self) -> Path | None:
+        """The next file that the page saves, unless that is cancelled."""
         while not (ended := [each for each in self.events if each["method"] == "browsingContext.downloadEnd"]):
             self.events.append(json.loads(self._socket.recv(PATIENCE_S)))
         self.events.remove(ended[0])
-        return Path(ended[0]["params"]["filepath"])
+        return Path(name) if (name := ended[0]["params"].get("filepath")) else None
 
     def screenshot(self) -> bytes:
         """The window, as PNG."""

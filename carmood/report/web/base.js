@@ -8,7 +8,11 @@ const data = readBlock("data");
 // What is on show: the open drive, the chosen utterance, the chart's span and the list's order.
 const view = { drive: undefined, chosen: undefined, from: 0, to: 0, byTime: false };
 
-const UNSURE = "#e3d9c6", OTHERS = "#7b68a6";
+// Beside the emotions' colours. Speech that was set aside has a dark one for each ground.
+const OWN_COLOURS = {
+  "unsure": "#e3d9c6", "agitation": "#882255", [data.notTheDriver]: "#7b68a6",
+  "another seat": "#7b68a6", "the loudspeakers": "#7a5230", "another voice": "#332288", "a song": "#33605a",
+};
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const likeliest = (values) => values.indexOf(Math.max(...values));
@@ -43,7 +47,7 @@ function clock(seconds) {
 
 const wholeClock = (seconds) => clock(Math.round(seconds)).slice(0, -2);
 
-const colours = new Map([...Object.entries(data.colours), ["unsure", UNSURE], [data.notTheDriver, OTHERS]]);
+const colours = new Map(Object.entries({ ...data.colours, ...OWN_COLOURS }));
 
 function colour(name) {
   if (!colours.has(name)) colours.set(name, `hsl(${colours.size * 137} 55% 55%)`);
@@ -110,5 +114,5 @@ function voteOf(percents) {
 function verdictOf(utterance) {
   if (utterance.emotion) return voteOf(utterance.votes.result);
   if (utterance.votes) return badge("unsure", `unsure: ${spoken(utterance.reason ?? "")}`);
-  return utterance.aside ? badge(data.notTheDriver, "set aside") : utterance.outburst;
+  return utterance.aside ? badge(utterance.whose, "set aside") : utterance.outburst;
 }

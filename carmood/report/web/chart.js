@@ -4,23 +4,24 @@ const canvas = byId("chart");
 // The lanes are painted here, so that a moving cursor costs one copy.
 const backdrop = document.createElement("canvas");
 const LANE_GAP_PX = 4, AXIS_PX = 20, REACH_PX = 12, DRAG_PX = 6, MIN_SPAN_S = 2;
-// `painted` is the span that the backdrop shows, and `labelLane` the y and height of the labels in it.
-let chartScale = 1, painted, labelLane, dragged;
+// `painted` is the span that the backdrop shows, and `placed` its lanes.
+let chartScale = 1, painted, placed, dragged;
 
 function drawChart(width = canvas.clientWidth, scale = devicePixelRatio) {
   const lanes = lanesOf(view.drive), bottom = sum(lanes.map(([, height]) => height + LANE_GAP_PX));
-  Object.assign(plot, { left: width < 600 ? 72 : 96, right: width });
+  Object.assign(plot, { left: width < 600 ? 80 : 100, right: width });
   chartScale = scale;
   for (const each of [canvas, backdrop]) [each.width, each.height] = [width * scale, (bottom + AXIS_PX) * scale];
   const pen = backdrop.getContext("2d");
   pen.scale(scale, scale);
   Object.assign(pen, { font: `${width < 600 ? 10 : 12}px system-ui, sans-serif`, textBaseline: "middle" });
   let y = 0;
-  for (const [name, height, paint] of lanes) {
+  placed = [];
+  for (const [name, height, paint, events = []] of lanes) {
     pen.fillStyle = QUIET;
     pen.fillText(name, 0, y + height / 2, plot.left - 6);
     paintLane(y, height, paint);
-    if (paint === paintLabels) labelLane = [y, height];
+    placed.push({ y, height, paint, events });
     y += height + LANE_GAP_PX;
   }
   paintAxis(pen, bottom - LANE_GAP_PX);
@@ -31,7 +32,8 @@ function drawChart(width = canvas.clientWidth, scale = devicePixelRatio) {
 // After a label or a choice, the other lanes need painting only if the span has moved.
 function updateChart() {
   if (painted[0] !== view.from || painted[1] !== view.to) return drawChart();
-  paintLane(...labelLane, paintLabels);
+  const { y, height } = placed.find((lane) => lane.paint === paintLabels);
+  paintLane(y, height, paintLabels);
   drawCursors();
 }
 
@@ -104,11 +106,13 @@ function bringIntoView(span) {
   if (span.start < view.from || span.end > view.to) setSpan(middle(span) - half, middle(span) + half);
 }
 
-function utteranceNear(t, reach) {
+function nearest(spans, t, reach) {
   const distance = (each) => Math.max(each.start - t, t - each.end, 0);
-  const nearest = view.drive.utterances.reduce((best, each) => (best && distance(best) <= distance(each) ? best : each), undefined);
-  return nearest && distance(nearest) <= reach ? nearest : undefined;
+  const found = spans.reduce((best, each) => (best && distance(best) <= distance(each) ? best : each), undefined);
+  return found && distance(found) <= reach ? found : undefined;
 }
+
+const utteranceNear = (t, reach) => nearest(view.drive.utterances, t, reach);
 
 const pan = (share) => () => zoom(view.from + share * (view.to - view.from), view.to + share * (view.to - view.from));
 byId("earlier").onclick = pan(-0.5);
@@ -132,11 +136,12 @@ canvas.onpointercancel = () => {
   dragged = undefined;
   drawCursors();
 };
-canvas.onpointerup = () => {
+canvas.onpointerup = ({ offsetY }) => {
   if (!dragged) return;
-  const [left, right] = [Math.min(...dragged), Math.max(...dragged)], t = tOf(dragged[0]);
-  const utterance = utteranceNear(t, tOf(plot.left + REACH_PX) - view.from);
-  canvas.onpointercancel();
+  const [left, right] = [Math.min(...dragged), Math.max(...dragged)], t = tOf(dragged[0]), reach = tOf(plot.left + REACH_PX) - view.from;
+  const event = nearest(placed.findLast((lane) => lane.y <= offsetY)?.events ?? [], t, reach), utterance = utteranceNear(t, reach);
   if (right - left > DRAG_PX) zoom(tOf(left), tOf(right));
+  else if (event) visit(event);
   else if (utterance) hear(utterance);
+  canvas.onpointercancel();
 };

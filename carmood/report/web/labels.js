@@ -1,10 +1,12 @@
 // A drive's labels are those of the file beside it, with the edits that the browser keeps laid over them.
 // All their times count from the start of the file. An edit whose emotion is null takes a label away.
+// An edit notes the labels that it `replaced`, the file's first; the `page` that it was made on; the first `download`
+// that held it; and the page from which on it is `retired`. A page goes by the time at which it was made.
 
 // What is left of a label after an utterance is cut out of it stays, if it is this long or holds another utterance.
 const REMNANT_S = 5;
+const UNDO_STEPS = 1000;
 
-const undoable = [];
 // Edits that the browser refused to store, by the drive's key.
 const unstored = new Map();
 
@@ -41,9 +43,9 @@ function inFile(drive, utterance) {
 
 // Read afresh each time, as another tab may have added to it.
 function kept(drive) {
-  const nothing = { edits: [], saved: true };
+  const nothing = { edits: [], steps: [] };
   try {
-    return unstored.get(storageKey(drive)) ?? JSON.parse(localStorage.getItem(storageKey(drive))) ?? nothing;
+    return { ...nothing, ...(unstored.get(storageKey(drive)) ?? JSON.parse(localStorage.getItem(storageKey(drive)))) };
   } catch {
     return nothing;
   }
@@ -61,15 +63,26 @@ function keep(drive, record) {
 
 const forgetLabels = () => data.drives.forEach((drive) => (drive.labels = drive.findLabel = undefined));
 
-// An edit remembers the labels that it replaced. Where the file now says something else, the file is the newer.
+// A file that holds one edit of a download was made from it, so what it lacks of that download was deleted on purpose.
+// Retired edits are kept for older pages, which would otherwise save a file without them.
+function retireEdits(drive) {
+  const { saved, ...record } = kept(drive);
+  // Release 0.2.0 noted only whether all edits were downloaded.
+  const edits = record.edits.map((edit) => ({ page: 0, ...(saved && { download: 1 }), ...edit }));
+  const older = edits.filter((edit) => edit.page < data.made && !(edit.retired <= data.made));
+  const filed = older.filter((edit) => filedLabel(drive, edit) === edit.emotion && edit.replaced[0] !== edit.emotion);
+  const reached = filed.reduce((latest, edit) => Math.max(latest, edit.download ?? 0), 0);
+  for (const edit of [...filed, ...older.filter((each) => each.download <= reached)]) edit.retired = data.made;
+  if (older.length) keep(drive, { ...record, edits });
+}
+
+// Where the file says something that an edit did not replace, the file is the newer.
 function pendingEdits(drive) {
   return kept(drive).edits.filter((edit) => {
     const filed = filedLabel(drive, edit);
-    return filed !== edit.emotion && (filed === null || edit.replaced.includes(filed));
+    return !(edit.retired <= data.made) && filed !== edit.emotion && (filed === null || edit.replaced.includes(filed));
   });
 }
-
-const isUnsaved = (drive) => !kept(drive).saved && pendingEdits(drive).length > 0;
 
 function labelsOf(drive) {
   if (!drive.labels) {
@@ -89,23 +102,28 @@ function around(drive, label, edit) {
   return parts.filter((part) => !sameSpeech(label, edit) || part.end - part.start >= REMNANT_S || hasSpeech(part));
 }
 
-function setLabel(drive, utterance, emotion) {
-  const span = inFile(drive, utterance), { edits } = kept(drive);
-  const earlier = edits.filter((edit) => sameSpeech(edit, span));
-  const replaced = [filedLabel(drive, span), ...earlier.flatMap((edit) => [edit.emotion, ...edit.replaced])];
-  undoable.push({ drive, utterance, earlier });
-  replaceEdits(drive, span, [{ ...span, emotion, replaced: [...new Set(replaced)] }]);
+function applyLabels(drive, labels, steps) {
+  const record = kept(drive);
+  for (const { start, end, emotion } of labels) {
+    const span = { start, end }, earlier = record.edits.filter((edit) => sameSpeech(edit, span));
+    const replaced = new Set([filedLabel(drive, span), ...earlier.flatMap((edit) => [edit.emotion, ...edit.replaced])]);
+    const others = record.edits.filter((edit) => !earlier.includes(edit));
+    record.edits = [...others, { ...span, emotion, replaced: [...replaced], page: data.made }];
+  }
+  keep(drive, { ...record, steps: steps.slice(-UNDO_STEPS) });
 }
 
-function replaceEdits(drive, span, edits) {
-  keep(drive, { edits: [...kept(drive).edits.filter((edit) => !sameSpeech(edit, span)), ...edits], saved: false });
+// One step for Undo, which holds what these spans were labelled before.
+function setLabels(drive, labels) {
+  const before = finder(labelsOf(drive));
+  applyLabels(drive, labels, [...kept(drive).steps, labels.map(({ start, end }) => ({ start, end, emotion: before({ start, end }) }))]);
 }
 
-const canUndo = (drive) => undoable.some((step) => step.drive === drive);
+const discardEdits = (drive) => setLabels(drive, pendingEdits(drive).map((edit) => ({ ...edit, emotion: filedLabel(drive, edit) })));
 
-// Gives the utterance whose label was put back.
-function undoLabel(drive) {
-  const [{ utterance, earlier }] = undoable.splice(undoable.findLastIndex((step) => step.drive === drive), 1);
-  replaceEdits(drive, inFile(drive, utterance), earlier);
-  return utterance;
+// Gives the labels that were put back.
+function undoLabels(drive) {
+  const { steps } = kept(drive);
+  applyLabels(drive, steps.at(-1), steps.slice(0, -1));
+  return steps.at(-1);
 }

@@ -40,8 +40,8 @@ function paintPoints(pen, y, height, points) {
 const paintAlerts = (kind) => (pen, y, height) => {
   for (const alert of view.drive.alerts.filter((each) => each.kind === kind && inView(each))) {
     for (const level of spansOf(alert.levels, alert.end)) {
-      const fill = level.name === "warning" ? colour(kind) : `color-mix(in srgb, ${colour(kind)} 40%, white)`;
-      paintSpan(pen, level, y, height, fill, level.name);
+      if (level.name === "warning") paintSpan(pen, level, y, height, colour(kind), level.name, kind === "agitation" ? "#fff" : "#000");
+      else paintSpan(pen, level, y, height, `color-mix(in srgb, ${colour(kind)} 40%, white)`, level.name);
     }
   }
 };
@@ -79,7 +79,7 @@ function paintUtterances(pen, y, height) {
 }
 
 function paintAside(pen, y, height) {
-  for (const each of visible((utterance) => utterance.aside)) paintSpan(pen, each, y, height, OTHERS, each.whose, "#fff");
+  for (const each of visible((utterance) => utterance.aside)) paintSpan(pen, each, y, height, colour(each.whose), each.whose, "#fff");
 }
 
 function paintLabels(pen, y, height) {
@@ -123,14 +123,14 @@ const paintVotes = (voter) => (pen, y, height) => {
   }
 };
 
-// [name, height, paint] for each lane that the drive has something to show in.
+// [name, height, paint, the events that a click goes to] for each lane that the drive has something to show in.
 function lanesOf(drive) {
   const any = (wanted) => drive.utterances.some(wanted), points = (list) => (...where) => paintPoints(...where, list);
   const outbursts = drive.utterances.filter((each) => each.outburst).map((each) => [each.start, each.outburst]);
   const kinds = new Set([...drive.alertKinds, ...drive.alerts.map((alert) => alert.kind)]);
   return [
-    drive.marks.length && ["marks", 18, points(drive.marks)],
-    ...[...kinds].map((kind) => [`${kind} alert`, 18, paintAlerts(kind)]),
+    drive.marks.length && ["marks", 18, points(drive.marks), markEvents(drive)],
+    ...[...kinds].map((kind) => [`${kind} alert`, 18, paintAlerts(kind), alertEvents(drive).filter((each) => each.kind === kind)]),
     ["state", 18, paintState],
     drive.levels.length && ["level", 40, paintLevel],
     [any((each) => each.votes && each.whose !== "the driver") ? "speech" : "driver", 25, paintUtterances],

@@ -9,7 +9,7 @@ const queue = () => (view.byTime ? view.drive.utterances : view.drive.order.map(
 
 function worthOf(utterance) {
   const worth = utterance.worth === "mark" ? ["near a mark"] : [];
-  const caused = (utterance.caused ?? []).map((kind) => `▲ ${kind} alert`);
+  const caused = utterance.caused ? [`▲\u00a0${utterance.caused.join(", ")} alert`] : [];
   return [...worth, ...caused, ...(utterance.votes && utterance.outburst ? [utterance.outburst] : [])].join(", ");
 }
 
@@ -55,6 +55,7 @@ function markRows() {
 }
 
 const focusChosenRow = () => rows.get(view.chosen)?.querySelector("button").focus();
+const showChosenRow = () => rows.get(view.chosen)?.scrollIntoView({ block: "nearest" });
 const pageOfChosen = () => Math.floor(Math.max(queue().indexOf(view.chosen), 0) / PAGE_ROWS) * PAGE_ROWS;
 
 function followChosen() {

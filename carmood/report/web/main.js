@@ -50,10 +50,8 @@ window.onhashchange = () => {
 window.onresize = () => view.drive && !printing && drawChart();
 window.onstorage = () => {
   forgetLabels();
-  if (!view.drive) return showOverview();
-  markRows();
-  showReview();
-  drawChart();
+  if (view.drive) showLabels();
+  else showOverview();
 };
 window.onbeforeunload = (event) => {
   if (unstored.size && data.drives.some(isUnsaved)) event.preventDefault();
@@ -73,4 +71,5 @@ window.onafterprint = () => {
 };
 
 byId("bundle").textContent = `carmood, bundle ${data.bundle}`;
+data.drives.forEach(retireEdits);
 followAddress();

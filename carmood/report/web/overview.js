@@ -14,6 +14,11 @@ function labelsCell(drive) {
   return element("span", [`${labelsOf(drive).length}${warning}`], { className: warning ? "unsaved" : "" });
 }
 
+function nameCell(drive) {
+  const damage = element("span", [drive.warnings.length ? " damaged" : ""], { className: "unsaved", title: drive.warnings.join("\n") });
+  return element("span", [element("a", [drive.name], { href: addressOf(drive) }), damage]);
+}
+
 function showOverview() {
   fillFacts(byId("totals"), data.drives);
   fillLegend(byId("fleet-legend"), data.drives);
@@ -23,7 +28,7 @@ function showOverview() {
   byId("unread").querySelector("ul").replaceChildren(...faults);
   byId("save-all").disabled = !changedDrives().length;
   fillTable(byId("drives"), [
-    ["drive", (drive) => element("a", [drive.name], { href: addressOf(drive) }), "text"],
+    ["drive", nameCell, "text"],
     ["length", (drive) => wholeClock(drive.end - drive.start)],
     ["state valid", (drive) => percent(drive.valid, drive.end - drive.start), "medium"],
     ["utterances", (drive) => drive.count, "medium"],

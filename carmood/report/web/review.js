@@ -5,17 +5,22 @@ const CONTEXT_BEFORE_S = 8, CONTEXT_AFTER_S = 2;
 const say = (text) => (byId("said").textContent = text);
 const unlabelled = (utterance) => labelOf(view.drive, utterance) === null;
 
+// The second click of a double click would act on an utterance that nobody has heard.
+const once = (action) => (event) => event.detail < 2 && action();
+
 const choices = [...data.choices, data.notTheDriver].map((emotion, index) => {
   const key = emotion === data.notTheDriver ? "0" : index < 9 ? String(index + 1) : "";
   const face = [...(key ? [element("kbd", [key]), " "] : []), badge(emotion)];
-  return { emotion, key, button: element("button", face, { onclick: () => label(emotion) }) };
+  return { emotion, key, button: element("button", face, { onclick: once(() => label(emotion)) }) };
 });
 byId("choices").append(...choices.map((choice) => choice.button));
 
 function choose(utterance) {
+  const wasInSight = rows.get(view.chosen)?.getBoundingClientRect().bottom < innerHeight && canvas.getBoundingClientRect().top < 0;
   view.chosen = utterance;
   bringIntoView(utterance);
   followChosen();
+  if (wasInSight && !dragged) showChosenRow();
   showReview();
   updateChart();
   writeAddress();
@@ -40,11 +45,12 @@ function moveOn(wasLabelled) {
 function step(rowsOn) {
   const all = queue(), next = all[all.indexOf(view.chosen) + rowsOn];
   if (next) hear(next);
+  showChosenRow();
 }
 
 function label(emotion) {
   const wasLabelled = !unlabelled(view.chosen);
-  setLabel(view.drive, view.chosen, emotion);
+  setLabels(view.drive, [{ ...inFile(view.drive, view.chosen), emotion }]);
   say(`${clock(view.chosen.start)}: ${emotion ?? "no label"}`);
   if (emotion === null) choose(view.chosen);
   else moveOn(wasLabelled);
@@ -56,12 +62,16 @@ function showReview() {
   const about = chosen && [chosen.whose === "not known" ? "speaker not known" : chosen.whose, worthOf(chosen)];
   byId("verdict").replaceChildren(...(chosen ? [verdictOf(chosen), ["", ...about.filter(Boolean)].join(" · ")] : []));
   byId("words").textContent = chosen?.text ? `“${chosen.text}”` : "";
+  const filed = chosen ? filedLabel(drive, inFile(drive, chosen)) : null;
+  const advice = chosen?.aside ? "If it is the driver after all, give it an emotion." : "";
+  byId("advice").textContent = filed !== null && filed !== given ? `The file says ${filed}.` : advice;
   byId("listening").hidden = !hasAudio(drive);
   const remedy = drive.levels.length ? "To hear it, make the report with --with-audio." : "The drive holds no audio.";
   byId("silent").textContent = hasAudio(drive) ? "" : remedy;
   for (const button of byId("review").querySelectorAll("button")) button.disabled = !chosen;
   for (const { emotion, button } of choices) button.ariaPressed = emotion === given;
-  byId("undo").disabled = !canUndo(drive);
+  byId("undo").disabled = !chosen || !kept(drive).steps.length;
+  byId("discard").disabled = !pendingEdits(drive).length;
   byId("clear").disabled = given === null;
   byId("save").disabled = !canSave(drive);
   showProgress();
@@ -72,7 +82,8 @@ function showProgress() {
   const { drive } = view, { fault } = drive.labelling;
   const done = drive.utterances.length - drive.utterances.filter(unlabelled).length;
   const risk = unstored.size ? "Not saved, and this browser will not keep them through a reload." : "Not saved yet.";
-  const unsaved = element("span", [isUnsaved(drive) ? risk : ""], { className: "unsaved" });
+  const status = isDownloaded(drive) ? "Not saved until the download lies beside the drive." : risk;
+  const unsaved = element("span", [isUnsaved(drive) ? status : ""], { className: "unsaved" });
   byId("progress").replaceChildren(`${done} of ${drive.utterances.length} labelled. `, unsaved);
   byId("unsavable").hidden = !fault;
   byId("unsavable").textContent = `${fault}\nTo save, mend that and make the report again. This browser keeps your labels.`;
@@ -98,22 +109,36 @@ function showVotes() {
 
 byId("play").onclick = () => (playing ? stop() : play(view.chosen.start, view.chosen.end));
 byId("context").onclick = () => play(view.chosen.start - CONTEXT_BEFORE_S, view.chosen.end + CONTEXT_AFTER_S);
-byId("skip").onclick = () => moveOn(!unlabelled(view.chosen));
+byId("skip").onclick = once(() => moveOn(!unlabelled(view.chosen)));
 byId("clear").onclick = () => label(null);
 byId("undo").onclick = () => {
-  hear(undoLabel(view.drive));
-  say(`${clock(view.chosen.start)}: undone`);
+  const labels = undoLabels(view.drive);
+  hear(utteranceNear(view.drive.start + middle(labels[0]), Infinity));
+  say(labels.length > 1 ? `${labels.length} changes are back.` : `${clock(view.chosen.start)}: undone`);
 };
-byId("save").onclick = () => {
+byId("discard").onclick = () => {
+  say(`Discarded ${counted(pendingEdits(view.drive).length, "change")}. Undo takes that back.`);
+  discardEdits(view.drive);
+  showLabels();
+};
+byId("save").onclick = once(() => {
   say(saveDrive(view.drive));
   showReview();
-};
+});
+
+function showLabels() {
+  markRows();
+  showReview();
+  drawChart();
+}
 
 // A button that was clicked gives the focus up, or Space would press it again in place of playing.
+// One that has just been disabled hands it to its neighbour.
 byId("drive").addEventListener("click", (event) => {
-  if (event.detail && event.target.closest("button") && !list.contains(event.target)) {
-    byId("review").focus({ preventScroll: true });
-  }
+  const button = event.target.closest("button");
+  if (!button || list.contains(button)) return;
+  if (event.detail) byId("review").focus({ preventScroll: true });
+  else if (button.disabled && event.isTrusted) button.parentNode.querySelector("button:enabled")?.focus();
 });
 
 const press = (button) => () => button.click();

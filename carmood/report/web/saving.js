@@ -5,8 +5,14 @@ const quoted = (cell) => `"${cell.replaceAll('"', '""')}"`;
 // A spreadsheet takes a cell that begins with one of these for a formula, even in quotes.
 const asText = (cell) => quoted(/^\s*[=+\-@]/.test(cell) ? `'${cell}` : cell);
 
+const digestOf = (drive) => crc32(new TextEncoder().encode(labelsOf(drive).map((each) => [each.start, each.end, each.emotion]).join()));
+const lastDownload = (drive) => (kept(drive).download?.page === data.made ? kept(drive).download.digest : undefined);
+const isDownloaded = (drive) => lastDownload(drive) === digestOf(drive);
+// A page cannot see whether a download arrived, so only the next report can find labels saved.
+const isUnsaved = (drive) => pendingEdits(drive).length > 0 || (lastDownload(drive) !== undefined && !isDownloaded(drive));
+
 // With no label left, a file is still needed to replace the one that has some.
-const canSave = (drive) => !drive.labelling.fault && labelsOf(drive).length + drive.labelling.given.length > 0;
+const canSave = (drive) => !drive.labelling.fault && (labelsOf(drive).length > 0 || isUnsaved(drive) || isDownloaded(drive));
 
 function csvOf(drive) {
   const worded = loaded(drive).utterances.filter((each) => each.text);
@@ -23,23 +29,26 @@ function download(name, blob, drives) {
   const link = element("a", [], { href: URL.createObjectURL(blob), download: name });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-  drives.forEach((drive) => keep(drive, { ...kept(drive), saved: true }));
+  for (const drive of drives) {
+    const record = kept(drive), now = Date.now(), edits = record.edits.map((edit) => ({ download: now, ...edit }));
+    keep(drive, { ...record, edits, download: { page: data.made, digest: digestOf(drive) } });
+  }
 }
 
 // carmood refuses a drive with two label files that differ.
 function superseded(drives) {
-  const names = drives.flatMap((drive) => drive.labelling.sources).filter((name) => !name.endsWith(".csv"));
+  const names = drives.flatMap(({ labelling }) => labelling.sources.filter((name) => name !== baseName(labelling.file)));
   return names.length ? ` The labels of ${names.join(", ")} are included, so move that away.` : "";
 }
 
 function saveDrive(drive) {
   const name = baseName(drive.labelling.file);
   download(name, new Blob([csvOf(drive)], { type: "text/csv" }), [drive]);
-  return `Move the download beside ${drive.name}, under the name ${name}.${superseded([drive])}`;
+  return `Move the download beside ${drive.name}, in the place of any earlier one.${superseded([drive])}`;
 }
 
 // Files that nothing was changed in stay out, so that unpacking leaves them as they are.
-const changedDrives = () => data.drives.filter((drive) => canSave(drive) && pendingEdits(drive).length);
+const changedDrives = () => data.drives.filter((drive) => canSave(drive) && (isUnsaved(drive) || isDownloaded(drive)));
 
 function saveAll() {
   const drives = changedDrives();
