@@ -66,6 +66,9 @@ def read_table(
         reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=True)
         header = next(reader)
         for record in reader:
+            spanned = delimiter.join(record).splitlines()
+            if sum(line.count(delimiter) >= len(header) - 1 for line in spanned) > 1:
+                raise csv.Error(f"row {skipped + reader.line_num - len(spanned) + 1} runs on into the next")
             cells = {column: record[index].strip() for column, index in found.items() if index < len(record)}
             if any(cells.values()) and record != header:
                 yield skipped + reader.line_num, cells

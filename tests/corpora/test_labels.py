@@ -102,3 +102,12 @@ def test_another_drives_labels_are_not_taken_for_a_second_download(tmp_path):
     for name in ("monday (1).wav", "monday (1).csv", "monday 2.csv", "last monday.csv"):
         (tmp_path / name).touch()
     assert label_file(tmp_path / "monday.wav") is None
+
+
+@pytest.mark.parametrize("rest", ["3,4,joy,yes\n5,6,fear,no\n", '3,4,"joy","yes"\n'])
+def test_an_unclosed_quote_swallows_no_labels(tmp_path, rest):
+    (path := tmp_path / "a.csv").write_text(f'start,end,emotion,words\n1,2,anger,"get out,\nnow"\n{rest}')
+    assert read_labels(path)[:2] == [(1, 2, "anger"), (3, 4, "joy")]
+    path.write_text(f'start,end,emotion,words\n1,2,anger,"get out\n{rest}')
+    with pytest.raises(CarmoodError, match=r"row 2 runs on .* unclosed quote"):
+        read_labels(path)
