@@ -3,6 +3,7 @@
 with Subscriber() as monitor:
     for item in monitor:
         state = monitor.state  # None unless it is valid and fresh
+        alerts = monitor.alerts  # they hold even while the state is invalid, as during a call
 """
 
 import math
@@ -10,15 +11,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import msgspec
 import zmq
 
+from carmood.bus.control import Answer, Command, Status
 from carmood.bus.endpoints import find_buses, find_control
 from carmood.errors import CarmoodError
-from carmood.events import Enrol, Event, Hold, Mark, Release, Reset, check
-from carmood.messages import TOPICS, Message, Source, State, decode
+from carmood.events import ChooseDriver, Enrol, Forget, Hold, Mark, Off, On, Record, Release, Reset, check
+from carmood.messages import TOPICS, ActiveAlert, Message, Source, State, decode
 from carmood.plumbing.clock import boottime
 
 #: How fast another machine's clock may drift from ours, in seconds a second.
@@ -102,7 +103,7 @@ class Subscriber:
             self.close()
             raise CarmoodError(f"cannot connect to {endpoint}: {error}") from error
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Subscriber":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -128,6 +129,12 @@ class Subscriber:
         """The driver's state if it is fresh and valid. None means unknown, never calm."""
         state = self.latest
         return state if state and state.valid else None
+
+    @property
+    def alerts(self) -> list[ActiveAlert]:
+        """The alerts of the fresh state, valid or not. That there are none means calm only if `state` is not None."""
+        state = self.latest
+        return state.alerts if state else []
 
     def receive(self, timeout_s: float = math.inf) -> Message | Notice | None:
         """The next message or notice, or None if the time runs out first."""
@@ -207,14 +214,44 @@ def hold(seconds: float = Hold().seconds, *, name: str = "", endpoint: str | Non
     _send(Hold(seconds, name), endpoint)
 
 
-def release(*, name: str = "", endpoint: str | None = None) -> None:
-    """End the hold of this name."""
-    _send(Release(name), endpoint)
+def release(*, name: str = "", endpoint: str | None = None) -> bool:
+    """End the hold of this name, unless it is over already. False if the monitor has had no hold of this name."""
+    return not _send(Release(name), endpoint).unknown
 
 
 def reset(*, endpoint: str | None = None) -> None:
-    """A new driver or trip: have the monitor forget its evidence, alerts and baseline."""
+    """A new trip: have the monitor forget its evidence, alerts and voices, but for an enrolled or chosen driver's."""
     _send(Reset(), endpoint)
+
+
+def off(*, endpoint: str | None = None) -> None:
+    """Have the monitor close the microphone until `on`, through restarts and boots."""
+    _send(Off(), endpoint)
+
+
+def on(*, endpoint: str | None = None) -> None:
+    """Have the monitor listen again."""
+    _send(On(), endpoint)
+
+
+def driver(name: str, *, endpoint: str | None = None) -> None:
+    """This person drives now, until the next boot. "" chooses nobody. Naming the present driver changes nothing."""
+    _send(ChooseDriver(name), endpoint)
+
+
+def forget(name: str | None = None, *, all: bool = False, recordings: bool = False, endpoint: str | None = None) -> int:
+    """Erase the present driver, the one named, or `all`; with `recordings`, those too. Give the number of files."""
+    return _send(Forget(all, recordings, name), endpoint).erased
+
+
+def record(on: bool, *, endpoint: str | None = None) -> None:
+    """Have the monitor start or stop recording."""
+    _send(Record(on), endpoint)
+
+
+def status(*, endpoint: str | None = None) -> Answer:
+    """The monitor's newest `state` and `health`, its channels' `roles`, and the file that it is `recording`."""
+    return _send(Status(), endpoint)
 
 
 def mark(label: str = "", *, endpoint: str | None = None) -> None:
@@ -227,13 +264,14 @@ def enrol(seconds: float = Enrol().seconds, *, endpoint: str | None = None) -> N
     _send(Enrol(seconds), endpoint)
 
 
-def _send(event: Event, endpoint: str | None) -> None:
+def _send(event: Command, endpoint: str | None) -> Answer:
     """Return once the monitor has applied the event."""
-    check(event)
+    if not isinstance(event, Status):
+        check(event)
     try:
         content = msgspec.json.encode(event)
     except UnicodeEncodeError as error:
-        raise CarmoodError("a hold's name or a mark's label must be UTF-8 text") from error
+        raise CarmoodError("a name or a mark's label must be UTF-8 text") from error
     control = find_control(endpoint)
     request: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
     with request:
@@ -242,5 +280,7 @@ def _send(event: Event, endpoint: str | None) -> None:
         request.send(content)
         if not request.poll(int(CONTROL_TIMEOUT_S * 1000)):
             raise CarmoodError(f"the monitor at {control} did not answer in {CONTROL_TIMEOUT_S:.0f} s")
-        if problem := msgspec.json.decode(request.recv())["error"]:
-            raise CarmoodError(problem)
+        answer = msgspec.json.decode(request.recv(), type=Answer)
+    if answer.error:
+        raise CarmoodError(answer.error)
+    return answer

@@ -9,7 +9,7 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from carmood.emotions import NEUTRAL
-from carmood.events import Role, check_roles
+from carmood.events import MAX_NAME_CHARACTERS, Role, check_roles
 from carmood.tomlfile import Settings
 
 Channel = Annotated[int, Meta(ge=1, le=64)]
@@ -82,6 +82,8 @@ class DriverSettings(Settings, frozen=True):
     baseline: bool = True
     #: A file that keeps the baseline between runs.
     profile: Path | None = None
+    #: A folder that keeps a profile for each driver who is chosen by name.
+    profiles: Path | None = None
     #: Evidence older than this makes the state invalid, and its alerts expire.
     stale_s: float = 30.0
     #: Evidence loses half its weight in this time.
@@ -116,12 +118,14 @@ MAX_FILE_MB = 4000
 
 
 class RecordSettings(Settings, frozen=True):
-    #: Where to record drives. Without it nothing is recorded.
+    #: Where to record drives. Without it nothing is recorded unless `carmood ctl record start` asks.
     folder: Path | None = None
     #: A new file begins before one grows past this many megabytes, and after an hour.
     file_mb: Annotated[int, Meta(ge=1, le=MAX_FILE_MB)] = 100
     #: The oldest recordings in the folder are deleted to keep it within this many megabytes. By default none are.
     keep_mb: Annotated[int, Meta(ge=2)] | None = None
+    #: Recordings older than this many days are deleted. By default none are.
+    keep_days: Annotated[float, Meta(gt=0, le=36_500)] | None = None
     #: Without audio, only messages and marks are kept.
     audio: bool = True
 
@@ -135,6 +139,8 @@ class Config(Settings, frozen=True):
 
     #: A bundle's folder; the shipped one by default.
     bundle: Path | None = None
+    #: The car's name in recordings and summaries.
+    vehicle: Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)] | None = None
     audio: AudioSettings = AudioSettings()
     words: WordsSettings = WordsSettings()
     driver: DriverSettings = DriverSettings()

@@ -1,5 +1,6 @@
 """What the monitor takes besides samples. Nothing else steers it."""
 
+import unicodedata
 from typing import Literal, get_args
 
 import msgspec
@@ -13,6 +14,8 @@ Role = Literal["driver", "cabin", "reference", "ignore"]
 DRIVER = 0
 MAX_NAME_CHARACTERS = 200
 MAX_SECONDS = 1e10
+#: The hold that is on from `Off` to `On`.
+OFF = "off"
 
 
 class _Event(msgspec.Struct, frozen=True, tag_field="event", tag=str.lower, forbid_unknown_fields=True):
@@ -57,7 +60,7 @@ class Gap(_Event, frozen=True):
     """Time passed without audio."""
 
     seconds: float
-    cause: Literal["overrun", "no_microphone", "suspend"] = "overrun"
+    cause: Literal["overrun", "no_microphone", "suspend", "off"] = "overrun"
 
 
 class Hold(_Event, frozen=True):
@@ -77,7 +80,36 @@ class Release(_Event, frozen=True):
 
 
 class Reset(_Event, frozen=True):
-    """A new driver or trip: forget the evidence, the alerts, and the voices learnt so far."""
+    """A new trip: forget the evidence, the alerts, and all voices but that of an enrolled or chosen driver."""
+
+
+class Off(_Event, frozen=True):
+    """Stop listening until `On`. The evidence and the alerts end."""
+
+
+class On(_Event, frozen=True):
+    """Listen again."""
+
+
+class ChooseDriver(_Event, frozen=True, tag="driver"):
+    """This person drives now, so nothing learnt so far applies. An empty name chooses nobody."""
+
+    name: str
+
+
+class Forget(_Event, frozen=True):
+    """Erase what is known of the present driver. The fields say what else a live monitor erases."""
+
+    all: bool = False
+    recordings: bool = False
+    #: This driver, in place of the present one.
+    name: str | None = None
+
+
+class Record(_Event, frozen=True):
+    """A recording begins or ends here, and so the utterance ends."""
+
+    on: bool
 
 
 class Enrol(_Event, frozen=True):
@@ -109,7 +141,7 @@ class Finish(_Event, frozen=True):
 
 
 #: What happened in the car. It belongs to the drive, whoever analyses that.
-Happening = Roles | Gap | Hold | Release | Reset | Enrol | Mark
+Happening = Roles | Gap | Hold | Release | Reset | Enrol | Mark | Off | On | ChooseDriver | Forget | Record
 #: What one run of the monitor found or did. Only an exact reproduction of that run takes it over.
 Decision = Words | Voice | EarlyEstimates | Recognition | Finish
 Event = Happening | Decision
@@ -121,6 +153,14 @@ def check_roles(roles: tuple[Role, ...]) -> None:
         raise ValueError(f"`{strays[0]}` is no role; a channel is one of {', '.join(get_args(Role))}")
     if roles and roles.count("driver") != 1:
         raise ValueError("exactly one channel must have the role `driver`: the microphone nearest the driver")
+
+
+def driver_name(text: str) -> str:
+    """One name, however a keyboard composed its accents."""
+    # Bytes that are no UTF-8 reach a command line as lone surrogates.
+    name = unicodedata.normalize("NFC", text).strip().encode(errors="replace").decode()
+    check(ChooseDriver(name))
+    return name
 
 
 def check(event: Event) -> None:
@@ -135,4 +175,4 @@ def check(event: Event) -> None:
         except ValueError as error:
             raise CarmoodError(str(error)) from error
     if len(getattr(event, "name", "") or getattr(event, "label", "")) > MAX_NAME_CHARACTERS:
-        raise CarmoodError(f"a hold's name or a mark's label has at most {MAX_NAME_CHARACTERS} characters")
+        raise CarmoodError(f"a name or a mark's label has at most {MAX_NAME_CHARACTERS} characters")

@@ -106,6 +106,8 @@ class State(Message, kw_only=True, tag="emotion.state"):
     arousal: float | None = None
     #: How the driver is told from others.
     attribution: Attribution = "none"
+    #: The names of the holds that are on; `off` while the monitor is switched off.
+    holds: list[str] = []
 
 
 class Alert(Message, kw_only=True, tag="emotion.alert"):
@@ -117,6 +119,14 @@ class Alert(Message, kw_only=True, tag="emotion.alert"):
     level: Level
     since: float
     ended: Ended | None = None
+
+
+class Enrolment(msgspec.Struct, kw_only=True):
+    """How far the latest enrolment has come, in seconds of speech."""
+
+    status: Literal["listening", "done", "failed"]
+    heard_s: float
+    wanted_s: float
 
 
 class Health(Message, kw_only=True, tag="health"):
@@ -139,6 +149,11 @@ class Health(Message, kw_only=True, tag="health"):
     shed: list[Shed]
     #: All that is not working in full, for whatever cause.
     degraded: list[str]
+    #: Whether the monitor is switched off. The microphone is then closed, and counts as absent.
+    off: bool = False
+    #: The chosen driver's name.
+    driver: str | None = None
+    enrolment: Enrolment | None = None
 
 
 TOPICS: dict[str, type[Message]] = {

@@ -15,7 +15,7 @@ from carmood.errors import CarmoodError
 from carmood.events import Event, Role, Voice, Words
 from carmood.hearing import Finding, Hearing, HearingState
 from carmood.judging import Judge, JudgeState
-from carmood.messages import Message
+from carmood.messages import Enrolment, Message, State
 from carmood.sound import RATE
 from carmood.sound.samples import as_block
 from carmood.speakers.ears import Ears, EarsState, roles_for
@@ -36,7 +36,9 @@ class MonitorState(msgspec.Struct):
     #: The next `seq` of each topic.
     counts: dict[str, int] = {}
     profiled: bool = False
-    #: What was known of the driver at the first reset, after which the voice may be someone else's.
+    #: Whether the driver was chosen by name, and so stays the same through a reset.
+    named: bool = False
+    #: All that is to be stored: what was known at a reset, after which the voice may be someone else's.
     before_reset: Known | None = None
 
 
@@ -65,6 +67,7 @@ class Monitor:
         self._judge.state.placed = self._ears.place.known
         #: The enrolments that have been completed.
         self.enrolments = 0
+        self._enrolment: Enrolment | None = None
         if state is None:
             self._begin(known)
 
@@ -107,10 +110,12 @@ class Monitor:
         return self._own.before_reset or Known(self._judge.habit, self._voices.state.driver, self._judge.state.enrolled)
 
     @property
-    def enrolment_s(self) -> float:
-        """The speech that an enrolment under way has heard."""
-        enrolment = self._voices.state.enrolment
-        return enrolment.heard.seconds if enrolment and enrolment.heard else 0.0
+    def enrolment(self) -> Enrolment | None:
+        """The present driver's latest."""
+        latest, under_way = self._enrolment, self._voices.state.enrolment
+        if latest and latest.status == "listening" and not (under_way and self.t <= under_way.until):
+            return replace(latest, status="failed")
+        return latest
 
     @property
     def state(self) -> MonitorState:
@@ -119,6 +124,11 @@ class Monitor:
         before_reset = own.before_reset and replace(own.before_reset, voiceprint=None)
         stages = {"ears": self._ears.state, "hearing": self._hearing.state, "judge": self._judge.state}
         return replace(own, **stages, before_reset=before_reset)
+
+    def meet(self, known: Known | None, *, named: bool) -> None:
+        """After `ChooseDriver`, start from the new driver's profile."""
+        self._own.profiled, self._own.named, self._own.before_reset = known is not None, named, None
+        self._begin(known)
 
     def skip_voiceprints(self) -> None:
         """Take all speech for one voice. Without a baseline, a profile or an enrolment, no estimate changes."""
@@ -143,6 +153,8 @@ class Monitor:
             if isinstance(message, Message):
                 message.seq = self._own.counts.get(message.topic, 0)
                 self._own.counts[message.topic] = message.seq + 1
+            if isinstance(message, State):
+                message.holds = sorted(name for name, until in self._time.holds.items() if until > message.t * RATE)
         return results
 
     def audible(self, samples: np.ndarray) -> np.ndarray:
@@ -165,13 +177,20 @@ class Monitor:
             yield finding
             if not isinstance(finding, Words | Voice):
                 yield from self._judge(self.t, finding)
-            elif isinstance(finding, Voice) and finding.enrolment == "done":
-                self._own.before_reset, self._own.profiled = None, True
-                self.enrolments += 1
+            elif isinstance(finding, Voice) and finding.enrolment:
+                self._note_enrolment(done=finding.enrolment == "done")
+
+    def _note_enrolment(self, *, done: bool) -> None:
+        voices = self._voices.state
+        if done:
+            self._own.before_reset, self._own.profiled = None, True
+            self.enrolments += 1
+        if self._enrolment and (heard := voices.driver if done else voices.enrolment and voices.enrolment.heard):
+            self._enrolment = replace(self._enrolment, status="done" if done else "listening", heard_s=heard.seconds)
 
     def _obey(self, event: Event) -> Iterator[Message | Finding]:
         events.check(event)
-        time, blocked = self._time, self._time.blocked
+        time, before = self._time, (self._time.blocked, self.holds.keys())
         match event:
             case Words() | Voice():
                 self._hearing.give(event)
@@ -193,10 +212,19 @@ class Monitor:
                     raise CarmoodError(f"the bundle {self.bundle.identity} cannot tell voices apart; train it again")
                 yield from self._close()
                 self._voices.enrol(self.t, event.seconds)
-            case events.Reset():
+                self._enrolment = Enrolment(status="listening", heard_s=0.0, wanted_s=event.seconds)
+            case events.Reset() | events.ChooseDriver() | events.Forget():
                 yield from (*self._close(), *self._judge.forget(self.t, "reset"))
-                self._own.before_reset = self.known
-                self._begin(None)
+                self._start_over(event)
+                yield from self._report()
+                return
+            case events.Off():
+                time.hold(events.OFF, events.MAX_SECONDS)
+                yield from (*self._close(), *self._judge.forget(self.t, "reset"))
+            case events.On():
+                time.release(events.OFF)
+            case events.Record():
+                yield from self._close()
             case events.Finish():
                 yield from (*self._close(), *self._judge.forget(self.t, "shutdown"))
                 yield from self._judge.report(self.t, "stopping")
@@ -205,8 +233,18 @@ class Monitor:
                 pass
             case _:
                 assert_never(event)
-        if isinstance(event, events.Reset) or time.now >= time.state_due or time.blocked != blocked:
+        if time.now >= time.state_due or (time.blocked, self.holds.keys()) != before:
             yield from self._report()
+
+    def _start_over(self, event: events.Reset | events.ChooseDriver | events.Forget) -> None:
+        own, known, enrolment = self._own, self.known, self._voices.state.enrolment
+        if isinstance(event, events.Reset):
+            self._begin(known if known.enrolled or own.named else None)
+            self._voices.state.enrolment = enrolment
+            own.before_reset = own.before_reset if own.named else known
+        else:
+            self._begin(None)
+            own.before_reset, self._enrolment = Known() if isinstance(event, events.Forget) else known, None
 
     def _close(self) -> Iterator[Message | Finding]:
         return self._judged(self._hearing.close(self._time.now, self._ears.place))

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from carmood.errors import CarmoodError
+from carmood.events import OFF
 from carmood.messages import Status
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
@@ -43,7 +44,7 @@ class Timeline(msgspec.Struct):
     @property
     def blocked(self) -> Status | None:
         """Why the monitor cannot listen, if it cannot."""
-        if self.deaf:
+        if self.deaf and OFF not in self.holds:
             return "no_microphone"
         return "held" if self.now < self.held_until else "no_microphone" if self.muted else None
 
@@ -65,7 +66,7 @@ class Timeline(msgspec.Struct):
 
     def hold(self, name: str, seconds: float) -> None:
         holds = {each: until for each, until in self.holds.items() if until > self.now}
-        if name not in holds and len(holds) >= MAX_HOLDS:
+        if name not in (*holds, OFF) and len(holds) >= MAX_HOLDS:
             raise CarmoodError(f"{MAX_HOLDS} holds are on, which is the limit; use the same name for the same purpose")
         self._set_holds(holds | {name: max(holds.get(name, 0), self.now + round(seconds * RATE))})
 

@@ -91,13 +91,16 @@ def find_buses(text: str | None) -> list[Endpoint]:
 
 def find_control(text: str | None) -> Endpoint:
     """The control socket of the running monitor that publishes at `text`, or of the first one found."""
-    for folder in _search_folders():
-        paths = [parse_endpoint(text).control(folder).path] if text else [folder / "bus.ctl", *folder.glob("*.ctl")]
-        for path in paths:
-            if path and is_served(path):
-                return Endpoint(path)
+    for endpoint in served_controls(text):
+        return endpoint
     place = f"at {text}" if text else "on the default endpoint (--connect names another)"
     raise CarmoodError(f"no monitor is running {place}; start `carmood run` or the service")
+
+
+def served_controls(text: str | None) -> Iterator[Endpoint]:
+    for folder in _search_folders():
+        paths = [parse_endpoint(text).control(folder).path] if text else [folder / "bus.ctl", *folder.glob("*.ctl")]
+        yield from (Endpoint(path) for path in paths if path and is_served(path))
 
 
 def _search_folders() -> list[Path]:

@@ -10,7 +10,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from carmood.cli.view import View, describe_health
+from carmood.cli.view import View, describe_health, describe_status
 from carmood.messages import Estimate, Health, Message, OtherSpeech, Outburst, State
 from carmood.plumbing.display import COLOURS, GROUNDS, clock, printable, spoken
 from carmood.plumbing.logs import log_to
@@ -83,7 +83,7 @@ class LiveView(View):
             arousal = [] if state.arousal is None else [Text(f"(arousal {state.arousal:.2f})", "dim")]
             row("state", Text(printable(state.emotion or "unsure"), "bold"), *arousal)
         else:
-            row("state", Text(f"unknown: {spoken(state.status) if state else self._trouble}", "yellow"))
+            row("state", Text(printable(f"unknown: {describe_status(state) if state else self._trouble}"), "yellow"))
         if state:
             row("driver", Text(_ATTRIBUTIONS[state.attribution]))
         if state and state.alerts:

@@ -18,7 +18,7 @@ def add_audio_options(parser: ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML config")
     parser.add_argument("--channel", type=int, metavar="N", help="the driver's channel, from 1 (default: the best)")
     parser.add_argument(
-        "--roles", type=_roles, metavar="ROLE,...", help="for each channel: driver, cabin, reference or ignore"
+        "--roles", type=comma_list, metavar="ROLE,...", help="for each channel: driver, cabin, reference or ignore"
     )
 
 
@@ -58,10 +58,10 @@ def read_config(arguments: Namespace) -> Config:
 
 
 def recording_into(config: Config, folder: Path | None, **values: Any) -> Config:
-    """The config's `keep_mb` deletes in the config's own folder, and in no other."""
+    """The config's `keep_mb` and `keep_days` delete in the config's own folder, and in no other."""
     record = config.record
     if folder and record.folder and folder.resolve() != record.folder.resolve():
-        record = replace(record, keep_mb=None)
+        record = replace(record, keep_mb=None, keep_days=None)
     return replace(config, record=override(record, folder=folder, **values))
 
 
@@ -73,5 +73,5 @@ def override(settings: S, **values: Any) -> S:
         raise CarmoodError(str(error)) from error
 
 
-def _roles(text: str) -> tuple[str, ...]:
-    return tuple(role.strip().lower() for role in text.split(","))
+def comma_list(text: str) -> tuple[str, ...]:
+    return tuple(word.strip().lower() for word in text.split(","))

@@ -1,17 +1,23 @@
 """Showing and publishing a drive as it is replayed, for `replay` and `demo`."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
 from carmood.cli.view import View
-from carmood.drives.player import Audio, Marked, Played, Player
+from carmood.drives.outcome import Warned
+from carmood.drives.player import Audio, Played, Player
+from carmood.drives.trips import Trip
+from carmood.messages import Message
 from carmood.plumbing.progress import progress
 from carmood.service.publisher import Publisher
 from carmood.sound import RATE
 from carmood.sources.files import stated_seconds
 from carmood.sources.meter import Meter
+
+log = logging.getLogger(__name__)
 
 #: A paced replay takes the audio in pieces of this many samples, so that messages leave on time.
 PACED_PIECE = RATE // 20
@@ -20,13 +26,19 @@ MAX_PACED_GAP_S = 5.0
 
 
 def play_back(
-    player: Player, path: Path, view: View | None, *, speed: float | None = None, publisher: Publisher | None = None
+    player: Player,
+    path: Path,
+    view: View | None,
+    *,
+    trip: Trip | None = None,
+    speed: float | None = None,
+    publisher: Publisher | None = None,
 ) -> Iterator[Played]:
     """What the player gives, passed to the view and the bus on its way, at `speed` times real time."""
     meter, pacer = Meter(), _Pacer(speed)
     live = bool(view and view.live)
     with nullcontext(None) if live else progress("Seconds replayed", stated_seconds(path) or None) as advance:
-        for item in player.play(path, piece=PACED_PIECE if speed else None):
+        for item in player.play(path, trip=trip, piece=PACED_PIECE if speed else None):
             if isinstance(item, Audio):
                 pacer.wait(item.t + len(item.samples) / RATE)
                 if advance:
@@ -34,7 +46,9 @@ def play_back(
                 elif view:
                     meter.add(item.samples, item.samples)
                     view.level(meter.read()[0])
-            elif not isinstance(item, Marked):
+            elif isinstance(item, Warned):
+                log.warning("%s", item.text)
+            elif isinstance(item, Message):
                 pacer.wait(item.t)
                 if publisher:
                     publisher.publish(item)

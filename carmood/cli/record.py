@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> None:
             if isinstance(message, Health):
                 heard[message.level_db is not None] += 1
                 if not message.recording:
-                    raise CarmoodError("stopped, as nothing more can be recorded")
+                    raise CarmoodError("stopped, as nothing more is being recorded")
 
         serve(config, observe=observe, seconds=arguments.seconds, publish=False)
     if heard[False] > 2 and not heard[True]:

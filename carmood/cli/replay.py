@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from carmood.cli.inputs import add_inputs, between
-from carmood.cli.options import add_analysis_options
+from carmood.cli.options import add_analysis_options, comma_list
 from carmood.errors import CarmoodError
 
 
@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_playing_options(parser, usual_speed="as fast as possible")
     add = parser.add_argument
     add("--recorded-events", action="store_true", help="reproduce a recording with its own words, state and settings")
+    add("--as-recorded", action="store_true", help="analyse nothing, and give what the monitor said at the time")
     add = parser.add_argument_group("regression").add_argument
     add("--against", type=Path, metavar="PATH", help="earlier results, labels, a recording, or a folder of them")
     add("--update", action="store_true", help="write the present results there instead")
@@ -36,6 +37,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("folders").add_argument
     cores = len(os.sched_getaffinity(0))
     add("--jobs", type=between(1, 1024), default=cores, metavar="N", help="drives at once (default: all cores)")
+    add("--group-by", type=comma_list, default=(), metavar="WHAT", help="add up by vehicle, driver, or vehicle,driver")
+    add(
+        "--sort",
+        metavar="KEY",
+        help="vehicle, driver, hours, valid, alerts, outbursts, marks, faults, precision, recall",
+    )
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler to run them on")
 
 
@@ -55,6 +62,11 @@ def _check(arguments: Namespace) -> None:
         raise CarmoodError("--update needs --against PATH, the place of the references")
     if arguments.recorded_events and (arguments.with_words or arguments.profile):
         raise CarmoodError("--recorded-events has no text for --with-words, and its own baseline in place of --profile")
+    analysing = arguments.recorded_events or arguments.with_audio or arguments.with_words or arguments.profile
+    if arguments.as_recorded and analysing:
+        raise CarmoodError("--as-recorded analyses nothing, so it has no audio, words, profile or recorded events")
+    if (arguments.group_by or arguments.sort) and (arguments.against or arguments.bind or arguments.speed):
+        raise CarmoodError("--group-by and --sort are for the summary, which --against, --bind and --speed replace")
     if arguments.cluster and (arguments.bind or arguments.speed or arguments.report or arguments.profile):
         raise CarmoodError("--bind, --speed, --report and --profile play drives here, in turn, and not on a --cluster")
     if report := arguments.report:

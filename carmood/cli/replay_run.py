@@ -13,12 +13,13 @@ from carmood.cli.options import override, read_config
 from carmood.cli.paced import play_back
 from carmood.cli.tally import Tally
 from carmood.cli.view import open_view
-from carmood.drives.fleet import Result, replay_fleet
+from carmood.drives.fleet import summarise_trip
 from carmood.drives.outcome import Outcome
-from carmood.drives.player import Drive, Player, ReplayOptions, find_drives
+from carmood.drives.parallel import Result, replay_trips
+from carmood.drives.player import Audio, Drive, Player, ReplayOptions, find_drives
 from carmood.drives.references import References, compare
+from carmood.drives.trips import Trip, find_trips
 from carmood.errors import CarmoodError
-from carmood.messages import Message
 from carmood.report.labelling import printable_lines
 from carmood.report.page import Report
 from carmood.service.publisher import Publisher
@@ -35,13 +36,16 @@ class Replay:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._drives = find_drives(arguments.files)
-        many = bool(arguments.cluster or any(map(os.path.isdir, arguments.files)))
+        many = bool(
+            arguments.cluster or arguments.group_by or arguments.sort or any(map(os.path.isdir, arguments.files))
+        )
         in_turn = arguments.bind or arguments.speed or arguments.report or arguments.profile or STDIN in arguments.files
         self._fleet = many and not in_turn
         self._shown = not arguments.against and bool(not many or arguments.bind or arguments.speed)
         self._job = ReplayOptions(
             read_config(arguments),
             recorded_events=arguments.recorded_events,
+            as_recorded=arguments.as_recorded,
             recorded_settings=not arguments.config,
             early_estimates=bool(arguments.bind or (self._shown and (arguments.json or sys.stdout.isatty()))),
             raw=read_raw_format(arguments),
@@ -49,7 +53,7 @@ class Replay:
         self._references = arguments.against and References(
             arguments.against, self._drives, update=arguments.update, recorded_events=arguments.recorded_events
         )
-        self._tally = Tally(json=arguments.json)
+        self._tally = Tally(json=arguments.json, group_by=arguments.group_by, sort=arguments.sort)
         self._bus: Publisher | None = None
         self._report: Report | None = None
         self._status = 0
@@ -67,20 +71,26 @@ class Replay:
                     with_audio=arguments.with_audio,
                     recorded_events=arguments.recorded_events,
                 )
-            drives = self._with_references(player)
+            drives = {drive.path: drive for drive in self._drives}
+            trips = find_trips(drive.path for drive in self._with_references(player))
             if self._fleet:
-                paths = [drive.path for drive in drives]
-                results = replay_fleet(
-                    self._job, player.analyser, paths, jobs=arguments.jobs, cluster=arguments.cluster
+                results = replay_trips(
+                    self._job, player.analyser, trips, jobs=arguments.jobs, cluster=arguments.cluster
                 )
             else:
-                results = self._in_turn(player, drives)
+                results = self._in_turn(player, trips)
             with closing(results):
-                for drive, result in zip(drives, results, strict=True):
-                    try:
-                        self._conclude(player, drive, result)
-                    except CarmoodError as error:
-                        self._fail(drive.path, error)
+                for trip in trips:
+                    outcomes = {}
+                    for path in trip.paths:
+                        try:
+                            outcomes[path] = self._conclude(player, drives[path], next(results))
+                        except CarmoodError as error:
+                            self._fail(path, error)
+                    if outcomes and not (self._shown or self._references):
+                        self._tally.summary(*summarise_trip(trip, outcomes, player.analyser.bundle.classes))
+                # The report is written once the last result has been taken.
+                next(results, None)
         if not (self._shown or self._references):
             self._tally.total()
         elif self._references and not arguments.update:
@@ -106,26 +116,26 @@ class Replay:
                 self._fail(drive.path, error)
         return drives
 
-    def _in_turn(self, player: Player, drives: list[Drive]) -> Generator[Result]:
+    def _in_turn(self, player: Player, trips: list[Trip]) -> Generator[Result]:
         arguments, analyser, report = self._arguments, player.analyser, self._report
         with ExitStack() as stack:
             view = stack.enter_context(open_view(json=arguments.json)) if self._shown else None
-            for drive in drives:
+            for trip, path in ((each, path) for each in trips for path in each.paths):
                 if view and (len(self._drives) > 1 or view.live):
-                    view.begin(str(drive.path) if len(self._drives) > 1 else drive.name)
+                    view.begin(str(path) if len(self._drives) > 1 else self._drives[0].name)
                 publisher = self._publisher(stack) if arguments.bind else None
                 try:
-                    outcome, track = Outcome(), report.track(drive.path) if report else None
-                    for item in play_back(player, drive.path, view, speed=arguments.speed, publisher=publisher):
+                    outcome, track = Outcome(), report.track(path) if report else None
+                    for item in play_back(player, path, view, trip=trip, speed=arguments.speed, publisher=publisher):
                         if track:
                             track.add(item)
-                        if not self._shown and isinstance(item, Message):
+                        if not self._shown and not isinstance(item, Audio):
                             outcome.add(item)
                     if report and track:
-                        report.add(drive.path, track, analyser.recogniser.texts if analyser.recogniser else {})
+                        report.add(path, track, analyser.recogniser.texts if analyser.recogniser else {})
                 except CarmoodError as error:
                     if report:
-                        report.leave_out(drive.path, error)
+                        report.leave_out(path, error)
                     yield str(error)
                     continue
                 yield outcome
@@ -143,7 +153,7 @@ class Replay:
             self._bus.wait_for_subscriber()
         return self._bus
 
-    def _conclude(self, player: Player, drive: Drive, result: Result) -> None:
+    def _conclude(self, player: Player, drive: Drive, result: Result) -> Outcome:
         if isinstance(result, str):
             raise CarmoodError(result)
         if self._arguments.update:
@@ -151,8 +161,7 @@ class Replay:
         elif self._references:
             reference = self._references.read(drive, player.analyser.bundle.classes)
             self._tally.comparison(drive.path, compare(reference, result, self._arguments.drift))
-        elif not self._shown:
-            self._tally.summary(drive.path, result)
+        return result
 
     def _fail(self, path: Path, error: CarmoodError) -> None:
         log.error("%s", printable_lines(error))

@@ -2,66 +2,80 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from rich.cells import cell_len
 
+from carmood.drives import fleet
 from carmood.drives.compare import Comparison
 from carmood.drives.outcome import Outcome
+from carmood.errors import CarmoodError
 from carmood.plumbing.display import clock, counted, printable
+
+_SCORES = ("precision", "recall")
 
 
 class Tally:
-    """Prints each drive as it comes, and the total at the end."""
+    """Prints each drive as it comes, or at the end if they are to be sorted; then the groups and the total."""
 
-    def __init__(self, *, json: bool) -> None:
-        self._json = json
+    def __init__(self, *, json: bool, group_by: Sequence[str] = (), sort: str | None = None) -> None:
+        if {*group_by} - {*fleet.GROUPS}:
+            raise CarmoodError("--group-by takes vehicle, driver, or vehicle,driver")
+        if sort not in (None, *fleet.ORDERS):
+            raise CarmoodError(f"--sort takes one of {', '.join(fleet.ORDERS)}")
+        self._json, self._group_by, self._sort = json, group_by, sort
         self._drives = self._failed = 0
-        self._seconds = self._speech_s = 0.0
-        self._alerts: Counter[str] = Counter()
+        self._summaries: list[fleet.Summary] = []
+        #: By the summary's id: the rows that wait to be sorted.
+        self._rows: dict[int, tuple[dict[str, Any], list[str]]] = {}
         self._all = Comparison(0, [])
 
     def failure(self, path: Path, error: str) -> None:
         self._failed += 1
         self._print({"file": str(path), "error": error}, [f"{path}: failed"])
 
-    def summary(self, path: Path, outcome: Outcome) -> None:
-        alerts = Counter(dict.fromkeys(outcome.alert_kinds, 0))
-        alerts.update(episode.kind for episode in outcome.episodes())
-        self._drives += 1
-        self._seconds += outcome.seconds
-        self._speech_s += outcome.speech_seconds
-        self._alerts.update(alerts)
-        row = {
-            "file": str(path),
+    def summary(self, summary: fleet.Summary, outcome: Outcome) -> None:
+        self._summaries.append(summary)
+        figures, (file, *more) = summary.figures(), summary.files
+        row = {"file": file, "files": summary.files, **figures} | {
             "seconds": round(outcome.seconds, 2),
             "speech_seconds": round(outcome.speech_seconds, 2),
             "emotions": Counter(estimate.emotion or "unsure" for estimate in outcome.estimates),
             "alerts": [episode._asdict() for episode in outcome.episodes()],
         }
-        raised = ", ".join(counted(count, f"{kind} alert") for kind, count in alerts.items() if count) or "no alerts"
-        self._print(
-            row, [f"{path}: {clock(outcome.seconds)}, {counted(len(outcome.estimates), 'utterance')}, {raised}"]
-        )
+        raised = [counted(count, f"{kind} alert") for kind, count in figures["alerts"].items() if count]
+        parts = [*filter(None, [summary.vehicle, summary.driver]), clock(outcome.seconds)]
+        parts += [f"{_percent(figures['valid_share'])} valid", counted(len(outcome.estimates), "utterance")]
+        parts += [*(raised or ["no alerts"]), *(part for part in _counts(figures) if not part.startswith("0 "))]
+        line = f"{file}{f' and {len(more)} more' * bool(more)}: {', '.join(parts)}"
+        if self._sort:
+            self._rows[id(summary)] = row, [line]
+        else:
+            self._print(row, [line])
 
     def total(self) -> None:
-        hours = self._seconds / 3600
-        rates = {kind: round(count / hours, 2) if hours else 0.0 for kind, count in self._alerts.items()}
-        row = {
-            "drives": self._drives,
-            "failed": self._failed,
-            "hours": round(hours, 4),
-            "speech_hours": round(self._speech_s / 3600, 4),
-            "alerts": self._alerts,
-            "alerts_per_hour": rates,
-        }
+        groups = fleet.grouped(self._summaries, self._group_by) if self._group_by else []
+        if self._sort:
+            groups = fleet.ordered(groups, self._sort)
+            for each in fleet.ordered(self._summaries, self._sort):
+                self._print(*self._rows[id(each)])
+        figures, rows = fleet.total(self._summaries).figures(), [each.figures() for each in groups]
+        for row in rows if self._json else ():
+            self._print({"group": row}, [])
+        seconds, speech_s = (sum(each[name][""] for each in self._summaries) for name in ("seconds", "speech_s"))
         lines = [
-            f"{counted(self._drives, 'drive')}, {clock(self._seconds)} in all, {clock(self._speech_s)} of it speech"
+            *(["", *_table(rows, self._group_by, figures), ""] if rows else []),
+            f"{counted(figures['drives'], 'drive')}, {clock(seconds)} in all, {clock(speech_s)} of it speech"
             + f"; {self._failed} failed" * bool(self._failed),
-            *(f"{kind}: {counted(self._alerts[kind], 'alert')}, {rate:.2f} per hour" for kind, rate in rates.items()),
+            ", ".join([f"{_percent(figures['valid_share'])} of the time with a valid state", *_counts(figures)]),
         ]
-        self._print({"total": row}, lines)
+        for kind, rate in figures["alerts_per_hour"].items():
+            scores = "".join(f"; {name} {_ratio(figures[name][kind])}" for name in _SCORES if kind in figures[name])
+            lines.append(f"{kind}: {counted(figures['alerts'][kind], 'alert')}, {rate:.2f} per hour{scores}")
+        self._print({"total": figures | {"failed": self._failed}}, lines)
 
     def comparison(self, path: Path, comparison: Comparison) -> None:
         self._drives += 1
@@ -95,3 +109,38 @@ class Tally:
 
     def _print(self, row: Mapping[str, object], lines: Iterable[str]) -> None:
         print(json.dumps(row) if self._json else "\n".join(map(printable, lines)), flush=True)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"
+
+
+def _ratio(ratio: Mapping[str, Any] | None) -> str:
+    return f"{ratio['share']:.0%} ({ratio['count']} of {ratio['of']})" if ratio and ratio["of"] else "-"
+
+
+def _counts(figures: Mapping[str, Any]) -> list[str]:
+    def with_kinds(name: str) -> str:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in figures[f"{name}s"].items())
+        return counted(sum(figures[f"{name}s"].values()), name) + f" ({kinds})" * bool(kinds)
+
+    return [with_kinds("outburst"), counted(figures["marks"], "mark"), with_kinds("fault")]
+
+
+def _table(rows: Sequence[Mapping[str, Any]], names: Sequence[str], total: Mapping[str, Any]) -> list[str]:
+    columns = {name: [printable(row[name] or "(not named)") for row in rows] for name in names}
+    columns["drives"] = [str(row["drives"]) for row in rows]
+    columns["hours"] = [f"{row['hours']:.2f}" for row in rows]
+    columns["valid"] = [_percent(row["valid_share"]) for row in rows]
+    for kind in total["alerts"]:
+        columns[f"{kind}/h"] = [f"{row['alerts_per_hour'][kind]:.2f}" if kind in row["alerts"] else "-" for row in rows]
+    columns["outbursts"] = [str(sum(row["outbursts"].values())) for row in rows]
+    columns["marks"] = [str(row["marks"]) for row in rows]
+    columns["faults"] = [str(sum(row["faults"].values())) for row in rows]
+    for kind in total["recall"]:
+        columns |= {f"{kind} {name}": [_ratio(row[name].get(kind)) for row in rows] for name in _SCORES}
+    padded = []
+    for title, cells in columns.items():
+        width = max(map(cell_len, [title, *cells]))
+        padded.append([cell + " " * (width - cell_len(cell)) for cell in (title, *cells)])
+    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import msgspec
 
-from carmood.messages import Alert, Estimate, Health, Message, OtherSpeech, Outburst, State, encode
+from carmood.events import OFF
+from carmood.messages import Alert, Enrolment, Estimate, Health, Message, OtherSpeech, Outburst, State, encode
 from carmood.plumbing.display import GROUNDS, clock, printable, spoken
 
 log = logging.getLogger(__name__)
@@ -88,7 +89,7 @@ def describe(message: Message) -> str:
         case State(valid=True):
             text = f"state     {message.emotion or 'unsure'}{_told(message)}"
         case State():
-            text = f"state     unknown: {spoken(message.status)}{_told(message)}"
+            text = f"state     unknown: {describe_status(message)}{_told(message)}"
         case Outburst():
             text = f"outburst  {message.kind} {message.probability:.0%}"
         case OtherSpeech():
@@ -106,8 +107,19 @@ def _told(state: State) -> str:
     return "" if state.attribution == "none" else f" (the driver is told by {state.attribution})"
 
 
+def describe_status(state: State) -> str:
+    names = ", ".join(filter(None, state.holds))
+    return "switched off" if OFF in state.holds else spoken(state.status) + f" ({names})" * bool(names)
+
+
+def describe_enrolment(enrolment: Enrolment) -> str:
+    return f"{enrolment.status}, {enrolment.heard_s:.0f} of {enrolment.wanted_s:g} s of speech"
+
+
 def describe_health(health: Health) -> str:
-    parts = [f"microphone {health.microphone}", f"words {health.recogniser}"]
+    parts = ["switched off" if health.off else f"microphone {health.microphone}", f"words {health.recogniser}"]
     parts += ["recording"] * health.recording
+    parts += [f"driver {health.driver}"] * bool(health.driver)
+    parts += [f"enrolment {describe_enrolment(health.enrolment)}"] if health.enrolment else []
     parts += [f"degraded: {', '.join(health.degraded)}"] * bool(health.degraded)
     return "; ".join(parts)

@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import logging
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -53,9 +54,15 @@ class _Unusable(Exception):
 def _write(path: Path, content: bytes) -> None:
     """After a power cut at any point, the file is the old profile or the new one."""
     path = path.resolve()
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    missing = [folder for folder in reversed(path.parents) if not folder.exists()]
+    for folder in missing:
+        folder.mkdir(mode=0o700, exist_ok=True)
     with replacing(path, synced=True) as file:
         file.write(content)
+    if os.geteuid() == 0:
+        # What root writes into the service's folder must be the service's to read.
+        for each in (*missing, path):
+            os.chown(each, (above := each.parent.stat()).st_uid, above.st_gid, follow_symlinks=False)
 
 
 class Profile:
@@ -72,7 +79,7 @@ class Profile:
         model = bundle.parts.get("voiceprint", {})
         self._model = hashlib.sha256(b"".join(model[name].tobytes() for name in sorted(model))).hexdigest()[:12]
         self._content: bytes | None = None
-        self._writable = False
+        self._writable = self._exists = False
 
     def load(self) -> Known | None:
         """What is stored, which may be nothing yet; or None where the file cannot be used."""
@@ -83,6 +90,7 @@ class Profile:
             self._complain(f"{error}; it is kept but not used, so move it away or name another")
             return None
         self._content, self._writable, self.problem = self._encode(known), True, None
+        self._exists = self.path.exists()
         return known
 
     def save(self, known: Known, *, enrolled: bool = False) -> None:
@@ -90,19 +98,25 @@ class Profile:
         if not self._writable or (content := self._encode(known)) in (None, self._content):
             return
         try:
-            # Something else may have been put there since.
-            if (found := self._read(self.path)) and found.bundle != self._bundle.identity:
+            # It may have been deleted since, or something else put there.
+            if not (found := self._read(self.path)) and self._exists and not enrolled:
+                return self._complain("was deleted, and is written again only after an enrolment")
+            if found and found.bundle != self._bundle.identity:
                 raise _Unusable(f"was made for the bundle {found.bundle}, not {self._bundle.identity}")
             _write(self.path, content or b"")
             for path, other in self._others().items() if enrolled else ():
                 if other.voice:
                     # Its tone was that of whoever was enrolled before.
                     _write(path, msgspec.json.encode(_Stored(FORMAT, other.bundle, _NO_HABIT, self._voice(known))))
-            self._content, self.problem = content, None
+            self._content, self._exists, self.problem = content, True, None
         except _Unusable as error:
             self._complain(f"{error}; it is kept, and nothing is saved")
         except OSError as error:
             self._complain(f"cannot be written: {error.strerror}")
+
+    def yield_to_other_writer(self) -> None:
+        self._writable = False
+        self._complain("is in use by another carmood, so this one does not change it")
 
     def _open(self) -> Known:
         identity, self.path = self._bundle.identity, self._named

@@ -17,6 +17,8 @@ ALERT_SLACK_S = 2.0
 #: Labels of one emotion this close together are one spell. A spell this long calls for an alert, which may begin
 #: this long after its end.
 SPELL_S = 10.0
+#: The labels that call for a kind of alert which is no emotion itself.
+CALLS_FOR = {"agitation": ("anger", "fear", "joy", "surprise")}
 
 Kind = Literal["changed", "moved", "lost", "gained", "alert missed", "alert added", "alert changed"]
 
@@ -101,7 +103,7 @@ class Matches(NamedTuple):
 
 
 def match_alerts(labels: Sequence[Label], outcome: Outcome, kind: str) -> Matches:
-    spells = find_spells([label for label in labels if label.emotion == kind])
+    spells = find_spells([label for label in labels if label.emotion in CALLS_FOR.get(kind, (kind,))])
     episodes = [episode for episode in outcome.episodes() if episode.kind == kind]
     alerted = [
         (

@@ -1,6 +1,7 @@
 """Learning the driver's voice and usual tone into their profile."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ from msgspec.structs import replace
 
 from carmood.analyser import Analyser
 from carmood.config import AudioSettings, Config, RecordSettings
+from carmood.driver.roster import claim
 from carmood.drives.player import read_drive
 from carmood.errors import CarmoodError
-from carmood.events import MAX_SECONDS, EarlyEstimates, Enrol, Event, Finish, Gap, Reset, Roles
+from carmood.events import MAX_SECONDS, EarlyEstimates, Enrol, Event, Finish, Gap, Hold, Release, Roles
 from carmood.monitor import Monitor
 from carmood.sound import RATE
 from carmood.sources.files import RawFormat
@@ -20,15 +22,18 @@ from carmood.speakers.voices import ENROLMENT_S, ENROLMENT_WAIT_S
 MAX_MINUTES = 10
 
 
-def enrolment_analyser(config: Config) -> Analyser:
-    """An analyser that can write the config's profile, and needs no words and records nothing."""
+@contextmanager
+def enrolment_analyser(config: Config) -> Iterator[Analyser]:
+    """An analyser that alone may write the config's profile, and needs no words and records nothing."""
     if not config.driver.profile:
         raise CarmoodError("name the file that is to keep the driver's voice: --profile FILE")
+    if not (lock := claim(config.driver.profile)):
+        raise CarmoodError(f"a running monitor has {config.driver.profile}; use `carmood ctl enrol`, or stop it first")
     quiet = replace(config, words=replace(config.words, enabled=False), record=RecordSettings())
-    analyser = Analyser(quiet, save_profile=False)
-    if analyser.profile and analyser.profile.problem:
-        raise CarmoodError(analyser.profile.problem)
-    return analyser
+    with lock, Analyser(quiet, save_profile=False) as analyser:
+        if analyser.profile and analyser.profile.problem:
+            raise CarmoodError(analyser.profile.problem)
+        yield analyser
 
 
 def read_talk(paths: Iterable[Path], audio: AudioSettings, raw: RawFormat | None) -> Iterator[np.ndarray | Event]:
@@ -43,7 +48,7 @@ def read_talk(paths: Iterable[Path], audio: AudioSettings, raw: RawFormat | None
                     yield Roles(roles if item.shape[1] > 1 else ())
                     wired = True
                 yield item
-            elif not isinstance(item, Reset | Enrol):
+            elif isinstance(item, Gap | Hold | Release):
                 yield item
         yield Gap(1.0)
 
@@ -57,7 +62,7 @@ def enrol(config: Config, talk: Iterable[np.ndarray | Event]) -> float:
             if (samples := samples + (len(item) if isinstance(item, np.ndarray) else 0)) > MAX_MINUTES * 60 * RATE:
                 raise CarmoodError(f"enrolment takes at most {MAX_MINUTES} minutes of audio; half a minute is enough")
         # The first pass finds how much speech there is, so that the second can end with it.
-        seconds = _listen(analyser.monitor, Enrol(MAX_SECONDS), items).enrolment_s
+        seconds = _heard_s(_listen(analyser.monitor, Enrol(MAX_SECONDS), items))
         if seconds < ENROLMENT_S:
             raise CarmoodError(
                 f"only {seconds:.1f} s of one person's speech was found; give {Enrol().seconds:g} s of calm talk"
@@ -78,8 +83,8 @@ def enrol_live(config: Config, microphone: Iterable[np.ndarray | Event]) -> Iter
             analyser.take(item)
             if monitor.enrolments:
                 break
-            if monitor.enrolment_s > heard_s:
-                yield (heard_s := monitor.enrolment_s)
+            if _heard_s(monitor) > heard_s:
+                yield (heard_s := _heard_s(monitor))
                 heard_t = monitor.t
             elif monitor.t - heard_t > ENROLMENT_WAIT_S:
                 raise CarmoodError(f"nobody spoke for {ENROLMENT_WAIT_S:g} s; check the microphone: `carmood doctor`")
@@ -91,6 +96,10 @@ def _listen(monitor: Monitor, start: Enrol, items: list[np.ndarray | Event], *, 
     for item in stream:
         monitor.take(item)
     return monitor
+
+
+def _heard_s(monitor: Monitor) -> float:
+    return monitor.enrolment.heard_s if monitor.enrolment else 0.0
 
 
 def _save(analyser: Analyser) -> None:

@@ -2,9 +2,11 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,11 +15,15 @@ from msgspec.structs import replace
 
 from carmood.analyser import Analyser
 from carmood.config import AudioSettings, Config, RecordSettings
-from carmood.drives.reproduction import reproduce
+from carmood.drives import reproduction
+from carmood.drives.outcome import Fault, Origin, Outcome, Said, Warned, shifted
+from carmood.drives.trips import Trip
 from carmood.errors import CarmoodError
-from carmood.events import Decision, EarlyEstimates, Event, Finish, Hold, Mark, Roles
-from carmood.messages import Alert, Estimate, Message, OtherSpeech, Outburst, State
+from carmood.events import Decision, EarlyEstimates, Event, Finish, Gap, Hold, Mark, Roles
+from carmood.messages import Message, State
+from carmood.recording import reader
 from carmood.recording.reader import Marked, Recording, is_recording
+from carmood.sources import files
 from carmood.sources.files import AUDIO_SUFFIXES, RawFormat, read_blocks
 
 log = logging.getLogger(__name__)
@@ -36,7 +42,7 @@ class Audio(NamedTuple):
     samples: np.ndarray
 
 
-Played = Audio | Marked | Message
+Played = Audio | Said
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ class ReplayOptions:
     recorded_events: bool = False
     #: With those, also take its [driver] table in place of the config's.
     recorded_settings: bool = True
+    #: Give what the monitor said at the time, and analyse nothing.
+    as_recorded: bool = False
     early_estimates: bool = True
     raw: RawFormat | None = None
 
@@ -74,8 +82,7 @@ def _search(top: Path) -> Iterator[Path]:
     unreadable: list[OSError] = []
     for folder, folders, names in os.walk(top, onerror=unreadable.append):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        files = (Path(folder, name) for name in names if not name.startswith("."))
-        yield from filter(is_drive, files)
+        yield from filter(is_drive, (Path(folder, name) for name in names if not name.startswith(".")))
     yield from (Path(error.filename) for error in unreadable)
 
 
@@ -107,18 +114,32 @@ def read_drive(
 def as_recorded(recording: Recording, *, quiet: bool = False, from_zero: bool = True) -> Iterator[Message | Marked]:
     """A recording's own messages and marks; by default on a clock that begins with the file, as a replay's does."""
     start = recording.header.start * from_zero
-    for each in recording.said(quiet=quiet):
-        if isinstance(each, Marked):
-            yield each._replace(t=each.t - start)
-            continue
-        each.t -= start
-        if isinstance(each, Estimate | Outburst | OtherSpeech):
-            each.start, each.end = each.start - start, each.end - start
-        elif isinstance(each, Alert):
-            each.since -= start
-        elif isinstance(each, State):
-            each.alerts = [replace(alert, since=alert.since - start) for alert in each.alerts]
-        yield each
+    return (shifted(each, -start) for each in recording.said(quiet=quiet))
+
+
+@contextmanager
+def _kept_warnings() -> Iterator[list[logging.LogRecord]]:
+    """What this thread's readers have to say of a file goes into the list, and not into the log."""
+    warnings: list[logging.LogRecord] = []
+    thread = threading.get_ident()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if kept := record.thread == thread and record.levelno >= logging.WARNING:
+            warnings.append(record)
+        return not kept
+
+    with ExitStack() as filters:
+        for logger in (reader.log, files.log, reproduction.log):
+            logger.addFilter(keep)
+            filters.callback(logger.removeFilter, keep)
+        yield warnings
+
+
+def _going_on(inputs: Iterable[np.ndarray | Event], missing_s: float) -> Iterator[np.ndarray | Event]:
+    """A later file's inputs. Its opening roles are in force already, unless something before it is lost."""
+    if missing_s > 0.02:
+        return chain([Gap(missing_s)], inputs)
+    return dropwhile(lambda item: isinstance(item, Roles), inputs)
 
 
 class Player:
@@ -127,10 +148,12 @@ class Player:
     def __init__(self, options: ReplayOptions, *, save_profile: bool = False, keep_text: bool = False) -> None:
         self._options = options
         config = replace(options.config, record=RecordSettings())
-        if options.recorded_events:
+        if options.recorded_events or options.as_recorded:
             words, driver = replace(config.words, enabled=False), replace(config.driver, profile=None)
             config = replace(config, words=words, driver=driver)
         self.analyser = Analyser(config, save_profile=save_profile, keep_text=keep_text)
+        #: The trip whose next file can follow on, and by how much its stream time is ahead of the analyser's.
+        self._under_way: tuple[Trip, float] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -138,34 +161,64 @@ class Player:
     def __exit__(self, *_: object) -> None:
         self.analyser.close()
 
-    def play(self, path: Path, *, piece: int | None = None) -> Iterator[Played]:
-        """Each mark, and each block of at most `piece` samples, and after it the messages that it led to."""
+    def play(self, path: Path, *, trip: Trip | None = None, piece: int | None = None) -> Iterator[Played]:
+        """Each mark, and each block of at most `piece` samples, and after it the messages that it led to.
+
+        The files of a `trip`, played in order, go on where the last one ended, each on a clock of its own.
+        """
+        t = 0.0
+        with _kept_warnings() as warnings:
+            for item in chain(self._play(path, trip or Trip([path], [0.0]), piece), [None]):
+                while warnings:
+                    yield Warned((warning := warnings.pop(0)).getMessage())
+                    if warning.name != reproduction.log.name:
+                        yield Fault("file", t, t)
+                if item is not None:
+                    t = getattr(item, "t", t)
+                    yield item
+
+    def _play(self, path: Path, trip: Trip, piece: int | None) -> Iterator[Played]:
         options, analyser = self._options, self.analyser
-        if is_recording(path) and not (recording := Recording(path)).header.audio:
-            log.info("%s holds no audio, so this is what the monitor said at the time", path)
+        recording = Recording(path) if is_recording(path) or options.as_recorded else None
+        under_way, self._under_way = self._under_way, None
+        if recording and (options.as_recorded or not recording.header.audio):
+            if path == trip.paths[0] and not options.as_recorded:
+                log.info("%s holds no audio, so this is what the monitor said at the time", path)
             analyser.restart()
             yield from as_recorded(recording)
             return
+        start, origin = recording.header.start if recording else 0.0, 0.0
+        drive = read_drive(path, options.config.audio, options.raw)
+        inputs: Iterable[np.ndarray | Event]
         if options.recorded_events:
-            inputs = reproduce(analyser, path, recorded_settings=options.recorded_settings)
+            inputs = reproduction.reproduce(analyser, path, recorded_settings=options.recorded_settings)
+            yield Origin(start)
+        elif under_way and under_way[0] is trip:
+            origin = start - under_way[1]
+            inputs = _going_on(drive, origin - analyser.monitor.t)
         else:
             analyser.restart()
-            drive = read_drive(path, options.config.audio, options.raw)
-            inputs = chain([EarlyEstimates(options.early_estimates)], drive, [Finish()])
+            inputs = chain([EarlyEstimates(options.early_estimates)], drive)
+        goes_on = path != trip.paths[-1]
         item = None
-        for item in inputs:
+        for item in chain(inputs, [] if options.recorded_events or goes_on else [Finish()]):
             if isinstance(item, Mark):
-                yield Marked(analyser.monitor.t, item.label)
+                yield Marked(analyser.monitor.t - origin, item.label)
             cut_up = isinstance(item, np.ndarray) and piece
             for each in np.split(item, range(piece, len(item), piece)) if cut_up else [item]:  # type: ignore[arg-type]
-                t, messages = analyser.monitor.t, self._take(path, each)
+                t, messages = analyser.monitor.t - origin, self._take(path, each)
                 if isinstance(each, np.ndarray):
                     roles = analyser.monitor.roles
                     yield Audio(t, each[:, roles.index("driver")] if roles else each.mean(axis=1))
-                yield from messages
-        if not isinstance(item, Finish):
-            # The drive went on in another file, so nothing ended here but the replay.
+                yield from (shifted(message, -origin) for message in messages)
+        if goes_on:
+            self._under_way = trip, start - origin
+        elif not isinstance(item, Finish):
+            # The drive went on in a file that is not here, so nothing ended here but the replay.
             yield from (message for message in analyser.finish() if isinstance(message, State))
+        if recording:
+            faults = chain(*Outcome.of(recording.health()).faults.values())
+            yield from (shifted(fault, 0 if options.recorded_events else -start) for fault in faults)
 
     def _take(self, path: Path, item: np.ndarray | Event) -> list[Message]:
         try:

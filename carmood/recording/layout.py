@@ -8,7 +8,7 @@ import msgspec
 from carmood.events import Role
 from carmood.sound import RATE
 
-FORMAT = 2
+FORMAT = 3
 SUFFIX = ".mcap"
 AUDIO_TOPIC, EVENT_TOPIC = "audio", "event"
 AUDIO_SCHEMA, EVENT_SCHEMA = "foxglove.RawAudio", "carmood.Event"
@@ -24,6 +24,8 @@ class Header(msgspec.Struct, kw_only=True):
     bundle: str
     vosk_model: str | None
     config: dict[str, Any]
+    vehicle: str | None = None
+    driver: str | None = None
     #: The stream time at which this file begins, the seconds then left of each hold, and the channels' roles.
     start: float = 0.0
     holds: dict[str, float] = {}

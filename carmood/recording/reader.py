@@ -52,6 +52,13 @@ class Recording:
             raise CarmoodError(f"{path}: it is no carmood recording, or was cut off before its first audio")
         self.header = header or Header(carmood="of unknown version", bundle="", vosk_model=None, config={})
 
+    @property
+    def epoch_ns(self) -> int | None:
+        """The date of stream time 0, which the files of one drive share, and no others."""
+        if self._header_damaged or self._start_ns is None:
+            return None
+        return self._start_ns - round(self.header.start * RATE) * 10**9 // RATE
+
     def inputs(self, *, quiet: bool = False) -> Iterator[np.ndarray | Event]:
         """The blocks of (samples, channels) and the events, in the monitor's order. What is damaged becomes a gap."""
         expected_ns, damaged = self._start_ns, False
@@ -59,12 +66,15 @@ class Recording:
             for topic, record in self._messages(quiet=quiet):
                 if record is None:
                     damaged = True
-                elif topic == layout.AUDIO_TOPIC:
+                    continue
+                if damaged and topic in _CHANNELS.values():
                     # Times are those of whole steps, so they may lag by less than one.
-                    if damaged and expected_ns and (lost_s := (record.log_time - expected_ns) / 1e9) > 0.02:
+                    if expected_ns is not None and (lost_s := (record.log_time - expected_ns) / 1e9) > 0.02:
                         yield Gap(lost_s)
+                    expected_ns, damaged = record.log_time, False
+                if topic == layout.AUDIO_TOPIC:
                     yield (block := _block(msgspec.json.decode(record.data, type=RawAudio)))
-                    expected_ns, damaged = record.log_time + len(block) * 10**9 // RATE, False
+                    expected_ns = record.log_time + len(block) * 10**9 // RATE
                 elif topic == layout.EVENT_TOPIC:
                     yield (event := msgspec.json.decode(record.data, type=Event))
                     if isinstance(event, Gap) and expected_ns:
@@ -75,6 +85,9 @@ class Recording:
     def messages(self, *, quiet: bool = True) -> Iterator[Message]:
         """What the monitor said at the time."""
         return (each for each in self.said(quiet=quiet) if isinstance(each, Message))
+
+    def health(self) -> Iterator[Message]:
+        return (decode_stored(each.data) for topic, each in self._messages(quiet=True) if each and topic == "health")
 
     def said(self, *, quiet: bool = False) -> Iterator[Message | Marked]:
         """The monitor's messages, and the moments that were marked."""

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -28,19 +29,20 @@ class Recorder:
     """Stands in front of a monitor, with the same `take`.
 
     The answers that the monitor found for an item, such as `Words`, are written before that item, so that a file can
-    be replayed in one pass. If writing fails, the recording stops and the monitor goes on.
+    be replayed in one pass. Its files are one drive. If writing fails, the recording stops and the monitor goes on.
     """
 
     def __init__(self, settings: RecordSettings, header: Header, monitor: Monitor) -> None:
         self._settings, self._header, self._monitor = settings, header, monitor
-        self._epoch_ns = time.time_ns()
+        self._epoch_ns = time.time_ns() - round(monitor.t * 1e9)
         self._file: RecordingFile | None = None
         with self._writing():
             self._open()
 
     @property
-    def recording(self) -> bool:
-        return self._file is not None
+    def path(self) -> Path | None:
+        """The file that is being written."""
+        return self._file.path if self._file else None
 
     def take(self, item: np.ndarray | Event) -> list[Message | Finding]:
         """The monitor hears the samples as they are stored, in 16 bits; else no replay could match it."""

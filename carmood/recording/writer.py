@@ -1,16 +1,12 @@
 """One MCAP file of a recording, and its place in the folder."""
 
 import errno
-import logging
 import os
-import re
 import shutil
 import time
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -21,11 +17,10 @@ from carmood.events import Event
 from carmood.messages import TOPICS, Message, encode
 from carmood.plumbing.storage import sync
 from carmood.recording import layout
+from carmood.recording.folder import delete_oldest, numbered
 from carmood.recording.layout import Header, RawAudio, Time
 from carmood.recording.schemas import viewer_schema
 from carmood.sound import RATE
-
-log = logging.getLogger(__name__)
 
 MB = 1_000_000
 #: All that is buffered goes to the kernel this often, in stream time, so a killed process loses no more.
@@ -38,7 +33,6 @@ HEADROOM_BYTES = 400_000
 INDEX_BYTES_PER_FLUSH = 150
 #: Recording stops before it takes the disk's last space from the rest of the system.
 MIN_FREE_BYTES = 50 * MB
-_NAME = re.compile(r"(\d{6,})-\d{8}T\d{6}Z\.mcap")
 
 
 class RecordingFile:
@@ -52,9 +46,9 @@ class RecordingFile:
         self._audio, self._audio_channels = bytearray(), 1
         self._flushes = 0
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        earlier = _recordings(self._folder)
+        earlier = numbered(self._folder)
         if settings.keep_mb:
-            _delete_oldest((path for _, path in earlier), settings.keep_mb * MB - self._limit)
+            delete_oldest(self._folder, settings.keep_mb * MB - self._limit)
         self._check_space()
         # The number comes first because a car's clock may be anywhere after a cold start.
         date = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self._ns(header.start) // 10**9))
@@ -153,16 +147,3 @@ def _schemas() -> list[tuple[str, str, bytes]]:
         *((topic, f"carmood.{kind.__name__}", kind) for topic, kind in TOPICS.items()),
     ]
     return [(topic, name, msgspec.json.encode(viewer_schema(kind))) for topic, name, kind in kinds]
-
-
-def _recordings(folder: Path) -> list[tuple[int, Path]]:
-    """Numbers and files, oldest first. A file that has been renamed is no longer ours to count or delete."""
-    return sorted((int(found[1]), path) for path in folder.iterdir() if (found := _NAME.fullmatch(path.name)))
-
-
-def _delete_oldest(paths: Iterable[Path], keep_bytes: int) -> None:
-    for path in reversed(list(paths)):
-        keep_bytes -= path.stat().st_size
-        if keep_bytes < 0:
-            path.unlink()
-            log.info("deleted %s to keep within keep_mb", path)

@@ -21,6 +21,7 @@ from carmood.events import Gap, Role, Roles
 from carmood.messages import Estimate, Health
 from carmood.monitor import warm_up
 from carmood.service.health import describe_microphone
+from carmood.service.orders import is_off
 from carmood.service.publisher import Publisher
 from carmood.sound import RATE
 from carmood.sources.microphone import Microphone
@@ -34,6 +35,7 @@ MOST_CLIPPED = 0.001
 #: Seconds of the synthetic drive that are timed, and the share of real time above which little headroom is left.
 TIMED_S = 12
 BUSY = 0.6
+_OFF = "the monitor is switched off; `carmood ctl on` opens the microphone again"
 
 
 class Finding(NamedTuple):
@@ -50,6 +52,8 @@ def examine(config: Config) -> Iterator[Finding]:
     yield endpoint
     if health:
         yield from _check_running(health)
+    elif is_off():
+        yield Finding("warn", "microphone", _OFF)
     elif portaudio.verdict == "ok":
         yield from _check_microphone(config.audio)
     yield from _check_analysis(config)
@@ -97,7 +101,9 @@ def _monitor_runs(settings: BusSettings) -> bool:
 
 def _check_running(health: Health) -> Iterator[Finding]:
     yield Finding("ok", "monitor", f"it runs the bundle {health.bundle}, and its words are {health.recogniser}")
-    if health.microphone == "ok":
+    if health.off:
+        yield Finding("warn", "microphone", _OFF)
+    elif health.microphone == "ok":
         yield Finding("ok", "microphone", "the running monitor hears it")
         yield judge_level(health.level_db, health.clipped)
     else:

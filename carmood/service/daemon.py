@@ -10,16 +10,19 @@ from contextlib import ExitStack
 import zmq
 from msgspec.structs import replace
 
+from carmood import events
 from carmood.analyser import Analyser
-from carmood.bus.endpoints import own_endpoint, runtime_folder
+from carmood.bus.control import Answer, Command, Status
+from carmood.bus.endpoints import Endpoint, own_endpoint, runtime_folder, served_controls
 from carmood.config import Config
 from carmood.errors import CarmoodError
-from carmood.events import EarlyEstimates, Hold, Mark, Recognition, Release
-from carmood.messages import Estimate, Message, Shed
+from carmood.messages import Estimate, Health, Message, Shed, State
 from carmood.monitor import warm_up
-from carmood.service.control import Command, Control
+from carmood.plumbing.display import printable
+from carmood.service.control import Control
 from carmood.service.health import HealthReporter
 from carmood.service.memory import settle
+from carmood.service.orders import Orders, is_off, store_off
 from carmood.service.outlet import outlets
 from carmood.service.publisher import Publisher
 from carmood.service.shedding import Shedder
@@ -62,6 +65,8 @@ class Daemon:
             if end:
                 self._poller.register(end.socket, zmq.POLLIN)
         self._stopping = False
+        self._health_due = self._clock()
+        self._status = Answer(None)
 
     def stop(self, *_: object) -> None:
         """End `run` after the present step. It is safe in a signal handler."""
@@ -69,9 +74,8 @@ class Daemon:
 
     def run(self, seconds: float = math.inf) -> None:
         """Work until `stop`, or for this much stream time. The last message is the state `stopping`."""
-        health_due = self._clock()
-        for hold in self._control.holds.load(self._clock()) if self._control else ():
-            self._send(self._analyser.handle(hold))
+        if self._control:
+            self._resume(self._control.orders)
         while not self._stopping and self._analyser.monitor.t < seconds:
             monitor = self._analyser.monitor
             urgent, sleep_s = monitor.speaking and not monitor.unhurried, UNHURRIED_S if monitor.unhurried else IDLE_S
@@ -82,14 +86,30 @@ class Daemon:
                 self._publisher.greet()
             if self._control and self._control.socket in ready:
                 self._control.serve(self._apply)
-            if (now := self._clock()) >= health_due:
-                health_due = max(health_due + HEALTH_S, now + HEALTH_S / 2)
-                health = self._reporter.report(now, self._shedder.shed)
-                self._analyser.note(health)
-                self._send([health])
+            if self._clock() >= self._health_due:
+                self._report()
                 notify("WATCHDOG=1")
         notify("STOPPING=1")
         self._send(self._analyser.finish())
+
+    def _resume(self, orders: Orders) -> None:
+        """Take up what an earlier run was told, before any audio is heard or recorded."""
+        analyser, standing = self._analyser, orders.standing
+        for hold in orders.holds(self._clock()):
+            self._send(analyser.handle(hold))
+        if is_off():
+            self._send(analyser.handle(events.Off()))
+        self._microphone.switch(not analyser.off)
+        self._send(analyser.choose_driver(standing.driver[: events.MAX_NAME_CHARACTERS]))
+        wanted = bool(analyser.config.record.folder) if standing.recording is None else standing.recording
+        self._send(analyser.record(wanted))
+
+    def _report(self) -> None:
+        now = self._clock()
+        self._health_due = max(min(self._health_due, now) + HEALTH_S, now + HEALTH_S / 2)
+        health = self._reporter.report(now, self._shedder.shed)
+        self._analyser.note(health)
+        self._send([health])
 
     def _step(self) -> None:
         began = self._clock()
@@ -110,33 +130,84 @@ class Daemon:
                 self._shedder.note_words(now, late=message.words == "late")
         if (shed := self._shedder.shed) != self._shed_before:
             self._shed_before = shed
-            self._analyser.handle(EarlyEstimates("early_estimates" not in shed))
-            self._analyser.handle(Recognition("words" not in shed))
+            self._analyser.handle(events.EarlyEstimates("early_estimates" not in shed))
+            self._analyser.handle(events.Recognition("words" not in shed))
 
-    def _apply(self, command: Command) -> None:
-        """What was captured before the command goes first. Where that cannot be exact, more is held, never less."""
-        analyser, microphone, came = self._analyser, self._microphone, self._clock()
-        if isinstance(command, Mark) and not analyser.recording:
-            raise CarmoodError("nothing is being recorded, so there is nothing to mark; see `run --record`")
+    def _apply(self, command: Command) -> Answer | None:
+        assert self._control
+        analyser, orders = self._analyser, self._control.orders
+        if isinstance(command, Status):
+            file = printable(analyser.recording.absolute()) if analyser.recording else None
+            return replace(self._status, roles=analyser.monitor.roles, recording=file)
+        behind_s, recording = self._catch_up(command), analyser.wants_recording
+        if isinstance(command, events.Hold):
+            command = replace(command, seconds=command.seconds + behind_s)
+        try:
+            return self._obey(command, orders)
+        finally:
+            orders.note_holds(self._clock() - behind_s, analyser.monitor.holds)
+            orders.standing.driver = analyser.driver
+            if analyser.wants_recording != recording:
+                orders.standing.recording = analyser.wants_recording
+            orders.save()
+            if not isinstance(command, events.Hold | events.Release | events.Mark | events.Reset):
+                self._health_due = self._clock()
+
+    def _catch_up(self, command: Command) -> float:
+        """Take the audio from before the command, and give the seconds of it that have still not come.
+
+        Where that cannot be exact, more is held, never less.
+        """
+        microphone, came = self._microphone, self._clock()
         # The end of a call may still be in the device or the resampler.
-        releasing = isinstance(command, Release) and command.name in analyser.monitor.holds
+        releasing = isinstance(command, events.Release) and command.name in self._analyser.monitor.holds
         until = came + BLOCK_S * releasing
         while microphone.status == "ok" and microphone.given < until and self._clock() < came + CATCH_UP_S:
             if not (releasing or microphone.backlog_s):
                 break
             microphone.wait(BLOCK_S)
             self._step()
-        behind_s = round(max(came - microphone.given, 0), 2) if microphone.status == "ok" else 0
-        if isinstance(command, Hold):
-            command = replace(command, seconds=command.seconds + behind_s)
-        messages = analyser.handle(command)
-        if self._control and isinstance(command, Hold | Release):
-            self._control.holds.save(self._clock() - behind_s, analyser.monitor.holds)
-        self._send(messages)
+        return round(max(came - microphone.given, 0), 2) if microphone.status == "ok" else 0
+
+    def _obey(self, event: events.Happening, orders: Orders) -> Answer | None:
+        analyser = self._analyser
+        match event:
+            case events.Mark() if not analyser.recording:
+                raise CarmoodError("nothing is being recorded, so there is nothing to mark; see `ctl record start`")
+            case events.Enrol() | events.Record(on=True) if analyser.off:
+                raise CarmoodError("the monitor is switched off; `carmood ctl on` switches it on")
+            case events.Off():
+                self._microphone.switch(False)
+                self._send(analyser.handle(event))
+                store_off(True)
+            case events.On():
+                store_off(False)
+                self._microphone.switch(True)
+                self._send(analyser.handle(event))
+            case events.ChooseDriver():
+                self._send(analyser.choose_driver(event.name))
+            case events.Forget():
+                messages, erased = analyser.forget(event)
+                self._send(messages)
+                log.info("forgot %s, and erased %d files", "every driver" if event.all else "a driver", len(erased))
+                return Answer(None, erased=len(erased))
+            case events.Release() if event.name not in ("", *orders.standing.until, *analyser.monitor.holds):
+                return Answer(None, unknown=True)
+            case events.Record():
+                self._send(analyser.record(event.on))
+                if event.on and not analyser.recording:
+                    raise CarmoodError("the monitor cannot write a recording; its log says why")
+            case _:
+                self._send(analyser.handle(event))
+        return None
 
     def _send(self, messages: list[Message]) -> None:
         for message in messages:
             sent = self._publisher.publish(message) if self._publisher else message
+            if isinstance(sent, State):
+                self._status.state = sent
+            elif isinstance(sent, Health):
+                self._status.health = sent
             if self._observe:
                 self._observe(sent)
 
@@ -156,15 +227,17 @@ def serve(
 
         def show(message: Message) -> None:
             check_output()
+            if not publish and isinstance(message, Health):
+                _check_alone(config, control.endpoint)
             if observe:
                 observe(message)
 
         publisher = stack.enter_context(Publisher(config.bus, source="live")) if publish else None
-        control = stack.enter_context(Control(publisher.endpoint)) if publisher else _recorders_control(stack)
-        analyser = stack.enter_context(Analyser(config, live=True))
+        control = stack.enter_context(Control(publisher.endpoint)) if publisher else _recorders_control(config, stack)
+        analyser = stack.enter_context(Analyser(config, live=True, record=False))
         warm_up(analyser.bundle, config)
         settle()
-        microphone = stack.enter_context(Microphone(config.audio))
+        microphone = stack.enter_context(Microphone(config.audio, on=not is_off()))
         daemon = Daemon(analyser, microphone, publisher=publisher, control=control, observe=show)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:
@@ -175,10 +248,17 @@ def serve(
         daemon.run(math.inf if seconds is None else seconds)
 
 
-def _recorders_control(stack: ExitStack) -> Control | None:
+def _recorders_control(config: Config, stack: ExitStack) -> Control:
     """A monitor that only records takes holds and marks too, under a name that leaves the bus free."""
-    try:
-        return stack.enter_context(Control(own_endpoint(f"ipc://{runtime_folder()}/record")))
-    except CarmoodError as error:
-        log.warning("`carmood ctl` cannot reach this recording: %s", error)
-        return None
+    _check_alone(config, None)
+    control = stack.enter_context(Control(own_endpoint(f"ipc://{runtime_folder()}/record")))
+    control.orders.standing.driver, control.orders.standing.recording = "", None
+    return control
+
+
+def _check_alone(config: Config, own: Endpoint | None) -> None:
+    """Holds go to the monitor, so a recorder beside it would keep the calls."""
+    if is_off():
+        raise CarmoodError("the monitor is switched off; start `carmood run`, and switch it on with `carmood ctl on`")
+    if any(other != own for bus in {None, config.bus.endpoint} for other in served_controls(bus)):
+        raise CarmoodError("a monitor is running, and only it knows when a call is on; use `carmood ctl record start`")

@@ -2,9 +2,11 @@
 
 import logging
 import math
+from collections import defaultdict
 
 from carmood.analyser import Analyser
-from carmood.messages import Health, MicrophoneStatus, Shed
+from carmood.messages import Enrolment, Health, MicrophoneStatus, Shed
+from carmood.plumbing.display import printable
 from carmood.sources.microphone import Microphone
 
 log = logging.getLogger(__name__)
@@ -12,6 +14,7 @@ log = logging.getLogger(__name__)
 #: After a few lines in a row, each subject gets one line in this many seconds.
 LOG_INTERVAL_S = 60.0
 LOG_BURST = 5
+_NOBODY = "no driver is chosen"
 
 
 class ChangeLog:
@@ -35,7 +38,8 @@ class HealthReporter:
         self._bundle = analyser.bundle.identity
         self._seq = 0
         self._lag_s = 0.0
-        self._microphone_log, self._load_log = ChangeLog(), ChangeLog(_describe_load([]))
+        self._logs: defaultdict[str, ChangeLog] = defaultdict(ChangeLog)
+        self._logs["load"], self._logs["driver"] = ChangeLog(_describe_load([])), ChangeLog(_NOBODY)
 
     def note_lag(self, lag_s: float) -> None:
         self._lag_s = max(self._lag_s, lag_s)
@@ -47,9 +51,9 @@ class HealthReporter:
             "silent" if microphone.status == "ok" and analyser.monitor.muted else microphone.status
         )
         faults = {
-            "microphone": status != "ok",
+            "microphone": status != "ok" and not analyser.off,
             "words": analyser.config.words.enabled and recogniser != "ok",
-            "recording": analyser.config.record.folder and not analyser.recording,
+            "recording": analyser.wants_recording and not (analyser.recording or analyser.off),
             "profile": analyser.profile and analyser.profile.problem,
         }
         degraded = [name for name, faulty in faults.items() if faulty]
@@ -66,14 +70,24 @@ class HealthReporter:
             lag_s=round(self._lag_s, 3),
             recogniser=recogniser,
             bundle=self._bundle,
-            recording=analyser.recording,
+            recording=bool(analyser.recording),
             shed=shed,
             degraded=degraded,
+            off=analyser.off,
+            driver=analyser.driver or None,
+            enrolment=analyser.monitor.enrolment,
         )
         self._seq, self._lag_s = self._seq + 1, 0.0
-        if microphone.status != "starting":
-            self._microphone_log.update(now, describe_microphone(microphone, muted=status == "silent"))
-        self._load_log.update(now, _describe_load(shed))
+        hearing = "switched off" if health.off else describe_microphone(microphone, muted=status == "silent")
+        lines = {
+            "microphone": microphone.status != "starting" and hearing,
+            "load": _describe_load(shed),
+            "driver": f"the driver is {printable(health.driver)}" if health.driver else _NOBODY,
+            "enrolment": health.enrolment and _describe_enrolment(health.enrolment, analyser),
+        }
+        for subject, line in lines.items():
+            if line:
+                self._logs[subject].update(now, line)
         return health
 
 
@@ -91,6 +105,17 @@ def describe_microphone(microphone: Microphone, *, muted: bool = False) -> str:
             return microphone.problem or f"{name} is gone; waiting for it"
         case _:
             return f"{name} delivers no audio; waiting for it"
+
+
+def _describe_enrolment(enrolment: Enrolment, analyser: Analyser) -> str:
+    """Progress is told by halves, so that the result is never kept waiting."""
+    if enrolment.status == "listening":
+        half = ", and has heard half of it" * (2 * enrolment.heard_s >= enrolment.wanted_s)
+        return f"the enrolment needs {enrolment.wanted_s:g} s of speech{half}"
+    if enrolment.status == "failed":
+        return f"the enrolment failed after {enrolment.heard_s:.0f} s of speech, as no more came"
+    kept = analyser.profile and not analyser.profile.problem
+    return f"the enrolment is done, and {'is in the profile' if kept else 'lasts only until the monitor stops'}"
 
 
 def _describe_load(shed: list[Shed]) -> str:

@@ -36,7 +36,7 @@ class Capture:
     def __init__(self, wake: int, clock: Callable[[], float]) -> None:
         self._wake, self._clock = wake, clock
         self.ended = threading.Event()
-        self.stalled = False
+        self.stalled = self.dismissed = False
         self.overflows = 0
         self.heard = False
         #: The audio that the device or sound server still holds, which grows if this thread gets too little CPU.
@@ -76,11 +76,11 @@ class Microphone:
     Its blocks are (samples, channels) at 16 kHz. Digital silence is audio like any other.
     """
 
-    def __init__(self, settings: AudioSettings, clock: Callable[[], float] = boottime) -> None:
+    def __init__(self, settings: AudioSettings, clock: Callable[[], float] = boottime, *, on: bool = True) -> None:
         if settings.channel is not None and settings.channel < 1:
             raise CarmoodError(f"there is no channel {settings.channel}: they are counted from 1")
         self.clock = clock
-        self.status: MicrophoneStatus = "starting"
+        self.status: MicrophoneStatus = "starting" if on else "absent"
         #: The name of the device last opened, and why the last attempt failed, if it did.
         self.device: str | None = None
         self.problem: str | None = None
@@ -93,7 +93,9 @@ class Microphone:
         driver = settings.roles.index("driver") + 1 if settings.roles else settings.channel
         self._metered = slice(driver - 1, driver) if driver else slice(None)
         self._capture: Capture | None = None
-        self._closed = threading.Event()
+        self._closed, self._wanted, self._device_open = threading.Event(), threading.Event(), threading.Lock()
+        if on:
+            self._wanted.set()
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         # Opening and closing a frozen device block for ever, so nothing may wait for this thread.
         self._opener = threading.Thread(target=self._keep_open, name="microphone", daemon=True)
@@ -109,6 +111,7 @@ class Microphone:
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
+        self._wanted.set()
         if self._capture:
             self._capture.ended.set()
         self._opener.join(0.3)
@@ -119,6 +122,18 @@ class Microphone:
         while True:
             self.wait(0.25)
             yield from self.read()
+
+    def switch(self, on: bool) -> None:
+        """While it is off, the device is closed, and what had not been read is dropped."""
+        if on == self._wanted.is_set():
+            return
+        self._wanted.set() if on else self._wanted.clear()
+        if not on and self._capture:
+            self._capture.dismissed = True
+            self._capture.ended.set()
+        if not on and self._device_open.acquire(timeout=STALL_S):
+            self._device_open.release()
+        self.status, self.problem, self._reading = "starting" if on else "absent", None, None
 
     def wait(self, seconds: float) -> None:
         """Sleep until there is something to read, for this long at most."""
@@ -153,6 +168,9 @@ class Microphone:
             os.eventfd_read(self._wake)
         now = self.clock()
         away_s, self._last_read = now - self._last_read, now
+        if not self._wanted.is_set():
+            self.dropping = False
+            return self._gap(now, "off")
         if self.status == "ok" and self._reading and not self._reading.is_current(now):
             # If the reader stood still as well, the whole process did.
             if min(away_s, now - self._reading.last_block) > STALL_S:
@@ -196,24 +214,25 @@ class Microphone:
         self.given = end
         return [*items, samples] if len(samples) else items
 
-    def _gap(self, until: float, cause: Literal["no_microphone", "suspend"]) -> list[np.ndarray | Gap]:
+    def _gap(self, until: float, cause: Literal["no_microphone", "suspend", "off"]) -> list[np.ndarray | Gap]:
         seconds = until - self.given
         self.given = max(self.given, until)
         return [Gap(seconds, cause)] if seconds > 0 else []
 
     def _keep_open(self) -> None:
         rescan = False
-        while not self._closed.is_set():
+        while self._wanted.wait() and not self._closed.is_set():
             capture = Capture(self._wake, self.clock)
             try:
-                with closing(self._open(capture, rescan)) as stream:
+                with self._device_open, closing(self._open(capture, rescan)) as stream:
                     stream.start()
                     self._capture, self.problem = capture, None
-                    if not self._closed.is_set():
+                    if self._wanted.is_set() and not self._closed.is_set():
                         capture.ended.wait()
+                    capture.ended.set()
             except Exception as error:
                 self.problem = str(error) if isinstance(error, CarmoodError) else f"the microphone failed: {error}"
-            if not capture.stalled:
+            if not (capture.stalled or capture.dismissed):
                 self._closed.wait(RETRY_S)
             rescan = True
 

@@ -11,8 +11,9 @@ import soundfile
 from distributed import LocalCluster
 
 from carmood.config import Config, WordsSettings
-from carmood.drives.fleet import Task, replay_task
+from carmood.drives.parallel import Task, replay_task
 from carmood.drives.player import ReplayOptions
+from carmood.drives.trips import Trip
 from tests.drives.processes import started
 
 
@@ -60,7 +61,9 @@ def test_other_settings_or_audio_are_not_taken_from_an_earlier_run(carmood, wav,
 
 
 def test_a_worker_with_other_models_gives_no_result(wav):
-    result = replay_task(Task(ReplayOptions(Config(words=WordsSettings(enabled=False))), "a Vosk model", wav))
+    (result,) = replay_task(
+        Task(ReplayOptions(Config(words=WordsSettings(enabled=False))), "a Vosk model", Trip([wav], [0.0]))
+    )
     assert "its worker has" in result and "Vosk model None" in result
 
 

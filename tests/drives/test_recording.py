@@ -273,7 +273,7 @@ def test_export_gives_the_audio_on_the_replay_s_clock_and_labels_that_are_read_b
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     (file,) = record(tmp_path / "drive", [np.zeros(16000)])
     monkeypatch.setattr(layout, "FORMAT", 0)
-    with pytest.raises(CarmoodError, match=r"format 2.*upgrade"):
+    with pytest.raises(CarmoodError, match=r"format 3.*upgrade"):
         Recording(file)
 
 

@@ -34,6 +34,7 @@ def sockets(monkeypatch):
     """A runtime folder of the test's own, with a path short enough for sockets."""
     folder = Path(tempfile.mkdtemp(prefix="carmood-"))
     monkeypatch.setenv("CARMOOD_RUNTIME_DIR", str(folder))
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     yield folder
     shutil.rmtree(folder)
 

@@ -2,19 +2,33 @@ import msgspec
 import pytest
 
 from carmood import client
+from carmood.bus.control import Answer
 from carmood.bus.endpoints import parse_endpoint
 from carmood.cli import main
 from carmood.errors import CarmoodError
-from carmood.events import Enrol, Hold, Mark, Release, Reset
+from carmood.events import ChooseDriver, Enrol, Forget, Hold, Mark, Off, On, Record, Release, Reset
 from carmood.messages import decode, encode
 from carmood.service.control import parse_command
-from carmood.service.holds import HoldStore
+from carmood.service.orders import Orders
 from tests.mangling import mangled, outcomes
 from tests.service.samples import ALERT, ESTIMATE, HEALTH, STATE
 
 
 def test_a_mangled_request_is_a_command_or_an_answer():
-    valid = [msgspec.json.encode(each) for each in (Hold(60, "call"), Release("call"), Reset(), Mark("x"), Enrol())]
+    valid = [
+        msgspec.json.encode(each)
+        for each in (
+            Hold(60, "call"),
+            Release("call"),
+            Reset(),
+            Mark("x"),
+            Enrol(),
+            Off(),
+            ChooseDriver("x"),
+            Forget(True),
+            Record(True),
+        )
+    ]
     assert all(outcomes(parse_command, mangled(valid, 3000)))
 
 
@@ -43,11 +57,16 @@ def test_a_misspelt_field_is_refused_and_the_first_releases_requests_are_taken()
         ("mark", Mark()),
         ("mark horn", Mark("horn")),
         ("enrol", Enrol(15)),
+        ("off", Off()),
+        ("on", On()),
+        ("driver Ada", ChooseDriver("Ada")),
+        ("forget --all --recordings", Forget(True, True)),
+        ("record stop", Record(False)),
     ],
 )
 def test_ctl_sends_its_event(monkeypatch, capsys, arguments, event):
     sent = []
-    monkeypatch.setattr(client, "_send", lambda event, _: sent.append(event))
+    monkeypatch.setattr(client, "_send", lambda event, _: sent.append(event) or Answer(None))
     assert (main(["ctl", *arguments.split()]), sent) == (0, [event])
     assert ("Talk calmly for 15 s" in capsys.readouterr().out) == (arguments == "enrol")
 
@@ -55,7 +74,10 @@ def test_ctl_sends_its_event(monkeypatch, capsys, arguments, event):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        (["hold", "call"], "LABEL goes with mark"),
+        (["hold", "call"], "TEXT goes with driver or"),
+        (["record"], "record start"),
+        (["driver"], "name the driver"),
+        (["forget", "Ada", "--all"], "either"),
         (["reset", "--name", "x"], "--name goes with hold or release"),
         (["mark", "\udcff"], "UTF-8"),
         (["mark", "x" * 5000], "200 characters"),
@@ -66,19 +88,22 @@ def test_ctl_names_a_mistake(capsys, sockets, arguments, complaint):
     assert complaint in capsys.readouterr().err
 
 
-def test_stored_holds_are_void_after_a_boot_and_a_damaged_file_stops_nothing(tmp_path):
-    store = HoldStore(path := tmp_path / "bus.holds")
-    store.save(100, {"call": 600, "prompt": 3})
-    assert store.load(110) == [Hold(590, "call")]
+def test_stored_orders_are_void_after_a_boot_and_a_damaged_file_stops_nothing(tmp_path):
+    orders = Orders(path := tmp_path / "bus.holds")
+    orders.note_holds(100, {"call": 600, "prompt": 3})
+    orders.standing.driver, orders.standing.recording = "Ada", True
+    orders.save()
+    assert (Orders(path).holds(110), Orders(path).standing) == ([Hold(590, "call")], orders.standing)
     stored = path.read_bytes()
     path.write_bytes(stored.replace(b'"boot":"', b'"boot":"earlier'))
-    assert store.load(110) == []
-    assert outcomes(lambda content: (path.write_bytes(content), store.load(110)), mangled([stored], 200)) == [200, 0]
+    assert (Orders(path).holds(110), Orders(path).standing.driver, Orders(path).standing.recording) == ([], "", None)
+    loaded = outcomes(lambda content: (path.write_bytes(content), Orders(path).holds(110)), mangled([stored], 200))
+    assert loaded == [200, 0]
 
 
 def test_holds_that_cannot_be_stored_are_reported_once(tmp_path, caplog):
+    orders = Orders(tmp_path / "file" / "bus.holds")
     (tmp_path / "file").touch()
-    store = HoldStore(tmp_path / "file" / "bus.holds")
-    for now in range(3):
-        store.save(now, {"call": 600})
+    for _ in range(3):
+        orders.save()
     assert len(caplog.messages) == 1

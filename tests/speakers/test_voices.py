@@ -108,13 +108,13 @@ def test_too_little_talk_is_refused_and_writes_nothing(people, tmp_path, capsys)
     assert "15 s of calm talk" in capsys.readouterr().err and not (tmp_path / "ada.json").exists()
 
 
-def test_a_running_monitor_enrols_saves_at_once_and_forgets_on_a_reset(people, tmp_path):
+def test_a_running_monitor_enrols_saves_at_once_and_keeps_the_voice_through_a_reset(people, tmp_path):
     config = Config(words=WordsSettings(enabled=False), driver=DriverSettings(profile=tmp_path / "ada.json"))
     with Analyser(config) as analyser:
         analyser.handle(Enrol())
         states = [m.attribution for m in analyser.push(np.concatenate(people[0][:11])) if isinstance(m, State)]
         assert (states[0], states[-1]) == ("none", "voice") and "voice" in json.loads(config.driver.profile.read_text())
-        assert analyser.handle(Reset())[-1].attribution == "none"
+        assert analyser.handle(Reset())[-1].attribution == "voice"
 
 
 def test_a_bundle_without_voiceprints_says_that_it_cannot_enrol():
