@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 ARCH ?= $(shell uname -m)
 VOSK_LANGUAGE ?= en
 PARSELMOUTH ?= yes
+CAN ?= yes
 
 .PHONY: demo test check bundle tune references benchmark package parselmouth pins check-arm
 
@@ -33,7 +34,7 @@ benchmark: $(VENV)/installed-benchmark $(VENV)/vosk-model
 	$(BIN)/python -m tools.benchmark data --vosk-model $(VENV)/vosk-model
 
 package: $(VENV)/installed-package
-	$(BIN)/python -m tools.package build $(ARCH) --language $(VOSK_LANGUAGE) --parselmouth $(PARSELMOUTH) \
+	$(BIN)/python -m tools.package build $(ARCH) --language $(VOSK_LANGUAGE) --parselmouth $(PARSELMOUTH) --can $(CAN) \
 		$(if $(VOSK_MODEL),--vosk-model "$(patsubst ~/%,$(HOME)/%,$(VOSK_MODEL))")
 
 parselmouth pins: $(VENV)/installed-package

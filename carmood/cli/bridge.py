@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> None:
         from carmood.vehicle.bridge import Bridge
         from carmood.vehicle.dbc import SHIPPED
     except ModuleNotFoundError as error:
-        raise CarmoodError(f"the bridge needs {error.name}; install the `can` extra: pip install '.[can]'") from error
+        cure = "use a package made without CAN=no, or in a checkout: pip install '.[can]'"
+        raise CarmoodError(f"the bridge needs the module {error.name}; {cure}") from error
 
     if arguments.print_dbc:
         print(SHIPPED.read_text(), end="")

@@ -1,14 +1,19 @@
 import json
+import re
 import subprocess
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
 from carmood import __version__
+from carmood.errors import CarmoodError
 from carmood.recogniser.models import MODELS
 from tools.package import ARCHITECTURES, ROOT, sha256
 from tools.package.archive import lay_out, seal
+from tools.package.contents import CREDITS, check_licences, describe_bundle, describe_model, describe_wheel, notices
+from tools.package.sources import COPYLEFT
 from tools.package.wheels import pins_file, unmet
 
 
@@ -49,6 +54,60 @@ def test_every_part_is_listed_with_its_hash_and_its_notices(package):
     notices = (package / "NOTICES.txt").read_text()
     assert all(text in notices for text in ("Keep this notice.", "A German model.", "Whisper"))
     assert '\nlanguage = "de"' in (package / "configs" / "carmood.toml").read_text()
+
+
+def described(folder, name, version, fields="License: UNKNOWN", text=None):
+    with zipfile.ZipFile(path := folder / "some.whl", "w") as wheel:
+        wheel.writestr("some.dist-info/METADATA", f"Name: {name}\nVersion: {version}\n{fields}\n")
+        if text:
+            wheel.writestr("some.dist-info/LICENSE", text)
+    return describe_wheel(path)
+
+
+def test_what_a_wheel_leaves_out_of_its_notices_is_added(tmp_path):
+    vosk, serial = described(tmp_path, "vosk", "0.3.45"), described(tmp_path, "pyserial", "3.5", "License: BSD")
+    assert check_licences([vosk, serial, describe_bundle()]) == []
+    text = notices([vosk, serial])
+    assert "vosk 0.3.45: Apache-2.0" in text and "UNKNOWN" not in text
+    assert re.search(r"--- Kaldi: Apache-2.0\n.*\s+Apache License\s+Version 2.0", text)
+    assert all(re.search(rf"{holder}.*\s+Redistribution and use", text) for holder in ("OpenBLAS Project", "Liechti"))
+    assert {"Kaldi", "OpenBLAS"} < {each["name"] for each in vosk.component["components"]}
+
+
+@pytest.mark.parametrize(
+    ("wheel", "cause"),
+    [
+        (("new", "1", "License: MIT License"), "new comes without its licence's text"),
+        (("new", "1", "License-Expression: MIT", "MIT"), "new comes without its licence's text"),
+        (("soxr", "9", "License-Expression: LGPL-2.1-or-later", "No warranty."), "soxr 9 needs its source"),
+        (("vosk", "9"), "describes vosk 0.3.45; see what 9 holds"),
+    ],
+)
+def test_a_wheel_without_its_licence_or_source_fails_the_build(tmp_path, wheel, cause):
+    with pytest.raises(CarmoodError, match=cause):
+        check_licences([described(tmp_path, *wheel)])
+
+
+def test_a_model_of_unknown_licence_fails_the_build_until_its_folder_has_the_text(tmp_path):
+    (tmp_path / "README").write_text("A large model.")
+    with pytest.raises(CarmoodError, match="put it into the model's folder as LICENSE"):
+        check_licences([describe_model(tmp_path, None)])
+    (tmp_path / "LICENSE").write_text("Permission is granted.")
+    assert check_licences([describe_model(tmp_path, None)]) == []
+
+
+def test_the_sources_and_credits_are_those_of_the_pinned_wheels(tmp_path):
+    pins = dict(re.findall(r"(\S+)==(\S+)", pins_file("x86_64").read_text()))
+    assert set(COPYLEFT) <= pins.items()
+    parts = [described(tmp_path, name, pins[name]) for name in tomllib.loads(CREDITS.read_text())]
+    assert [source.name for source in check_licences(parts)] == ["libsndfile", "lame", "python_can"]
+
+
+def test_the_package_holds_the_clients_that_its_docs_link_to(package):
+    links = {
+        link for page in package.glob("docs/*.md") for link in re.findall(r"\(\.\./(clients/.*?)[)#]", page.read_text())
+    }
+    assert "clients/vss/signals.py" in links and all((package / link).exists() for link in links)
 
 
 def test_a_package_for_another_processor_installs_nothing(package, tmp_path):

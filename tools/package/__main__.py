@@ -21,6 +21,7 @@ def main() -> None:
     add("--vosk-model", type=Path, metavar="DIR", help="default: the language's small model from Vosk's site")
     add("--language", choices=list(MODELS), default="en")
     add("--parselmouth", choices=["yes", "no"], default="yes")
+    add("--can", choices=["yes", "no"], default="yes")
     commands.add_parser("pins", help="pin the newest wheels that pyproject.toml allows")
     commands.add_parser("parselmouth", help="cross-compile Parselmouth into the cache")
     add = commands.add_parser("check-arm", help="compare the emulated ARM package with the x86 one").add_argument
@@ -29,7 +30,7 @@ def main() -> None:
     match given.command:
         case "build":
             options = {"model": given.vosk_model, "language": given.language, "parselmouth": given.parselmouth == "yes"}
-            print(make_package(given.architecture, ROOT / "build", **options))
+            print(make_package(given.architecture, ROOT / "build", can=given.can == "yes", **options))
         case "pins":
             for architecture in ARCHITECTURES:
                 renew_pins(architecture)

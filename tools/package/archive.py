@@ -10,27 +10,33 @@ from pathlib import Path
 from carmood import __version__
 from carmood.plumbing.storage import replacing
 from carmood.recogniser.models import MODELS, check_model, fetch_model
-from tools.package import PYTHON, ROOT, contents, run
+from tools.package import PYTHON, ROOT, contents, run, sha256
 from tools.package.parselmouth import cross_compile
-from tools.package.sources import PARSELMOUTH, fetch_source
+from tools.package.sources import fetch_source
 from tools.package.wheels import name_of, pin_line, pinned_wheels
 
+#: The SHA-256 of the small English model's README, by which it is known in a folder of another name.
+_SMALL_ENGLISH = "c0cf286e4f7783306c5f6469b37db69228fb16803b03cae661edb2d7bba64ebb"
 
-def make_package(architecture: str, out: Path, *, model: Path | None, language: str, parselmouth: bool) -> Path:
+
+def make_package(
+    architecture: str, out: Path, *, model: Path | None, language: str, parselmouth: bool, can: bool = True
+) -> Path:
     """Without a model's folder, the language's small model comes from Vosk's site."""
-    licence = "as the model's own files state" if model else "Apache-2.0"
     model = check_model(model) if model else fetch_model(language)
-    wheels = [wheel for wheel in pinned_wheels(architecture) if parselmouth or name_of(wheel) != "praat-parselmouth"]
+    small = model.name in MODELS.values() or _SMALL_ENGLISH in map(sha256, model.glob("README"))
+    wanted = {"praat-parselmouth": parselmouth, "python-can": can}
+    wheels = [wheel for wheel in pinned_wheels(architecture) if wanted.get(name_of(wheel), True)]
     if parselmouth and architecture == "aarch64":
         wheels.append(cross_compile())
-    name = f"carmood-{__version__}-{architecture}{'' if parselmouth else '-nogpl'}"
+    name = f"carmood-{__version__}-{architecture}{'' if parselmouth else '-nogpl'}{'' if can else '-nocan'}"
     with tempfile.TemporaryDirectory() as scratch:
-        stage = Path(scratch, name)
-        lay_out(stage, architecture, [own_wheel(Path(scratch)), *wheels], {language: (model, licence)})
-        if parselmouth:
-            (stage / "sources").mkdir()
-            for source in (fetch_source(PARSELMOUTH), *Path(__file__).parent.glob("parselmouth.*")):
-                shutil.copy(source, stage / "sources")
+        stage, models = Path(scratch, name), {language: (model, "Apache-2.0" if small else None)}
+        parts = lay_out(stage, architecture, [own_wheel(Path(scratch)), *wheels], models)
+        recipe = Path(__file__).parent.glob("parselmouth.*") if parselmouth else ()
+        (stage / "sources").mkdir()
+        for source in (*map(fetch_source, contents.check_licences(parts)), *recipe):
+            shutil.copy(source, stage / "sources")
         seal(stage)
         path = out / f"{name}.tar.gz"
         # Wheels are compressed already, and the model's weights hardly shrink.
@@ -44,9 +50,11 @@ def own_wheel(folder: Path) -> Path:
     return folder / f"carmood-{__version__}-py3-none-any.whl"
 
 
-def lay_out(stage: Path, architecture: str, wheels: list[Path], models: dict[str, tuple[Path, str]]) -> None:
+def lay_out(
+    stage: Path, architecture: str, wheels: list[Path], models: dict[str, tuple[Path, str | None]]
+) -> list[contents.Part]:
     """`models` has a folder and its licence for each language."""
-    for folder in ("systemd", "docs"):
+    for folder in ("systemd", "docs", "clients"):
         shutil.copytree(ROOT / folder, stage / folder, ignore=shutil.ignore_patterns("__pycache__"))
     (stage / "install.sh").symlink_to("systemd/install.sh")
     (stage / "configs").mkdir()
@@ -65,6 +73,7 @@ def lay_out(stage: Path, architecture: str, wheels: list[Path], models: dict[str
     (stage / "NOTICES.txt").write_text(contents.notices(parts))
     description = {"version": __version__, "architecture": architecture, "python": PYTHON}
     (stage / "package.json").write_text(json.dumps(description) + "\n")
+    return parts
 
 
 def seal(stage: Path) -> None:

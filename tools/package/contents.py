@@ -4,6 +4,7 @@ import email
 import hashlib
 import json
 import re
+import tomllib
 import uuid
 import zipfile
 from collections.abc import Iterable
@@ -12,11 +13,15 @@ from typing import Any, NamedTuple
 
 from packaging.utils import canonicalize_name
 
+from carmood.errors import CarmoodError
 from tools.package import ROOT, sha256
+from tools.package.sources import COPYLEFT, Source
 
 NOTICE = re.compile(r"(licen[cs]e|copying|notice|thirdpartynotices)(?!.*\.py$).*", re.IGNORECASE)
-#: The wheel states none. Vosk's repository does.
-UNSTATED = {"vosk": "Apache-2.0"}
+CREDITS = Path(__file__).with_name("credits.toml")
+LICENCES = Path(__file__).with_name("licences"), Path("/usr/share/common-licenses")
+#: Words of which every licence's text has some, and a licence's mere name has none.
+_TERMS = re.compile(r"permission|redistribut|warrant(y|ies)|creativecommons\.org/licenses", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -31,20 +36,28 @@ def describe_wheel(path: Path) -> Part:
         files = [PurePath(entry.filename) for entry in wheel.infolist() if not entry.is_dir()]
         (metadata,) = (file for file in files if file.match("*.dist-info/METADATA") and len(file.parts) == 2)
         fields = email.message_from_string(wheel.read(str(metadata)).decode())
-        texts = [file for file in files if NOTICE.fullmatch(file.name) or file.parts[1:2] == ("licenses",)]
+        texts = [file for file in files if NOTICE.fullmatch(file.name) or _among_licences(file)]
         notices = {str(file): wheel.read(str(file)).decode(errors="replace") for file in texts}
         bundled = [file for file in files if file.parts[0].endswith((".libs", "_data")) and ".so" in file.suffixes]
     name, version = canonicalize_name(fields["Name"]), fields["Version"]
     classes = [each.rpartition(":: ")[2] for each in fields.get_all("Classifier", []) if each.startswith("License")]
-    stated = UNSTATED.get(name) or ", ".join(classes) or fields.get("License", "").partition("\n")[0] or "see its text"
+    extra = tomllib.loads(CREDITS.read_text()).get(name, {})
+    if extra.get("version", version) != version:
+        raise CarmoodError(f"{CREDITS} describes {name} {extra['version']}; see what {version} holds, and renew it")
+    for title, licence, credit in extra.get("credits", []):
+        notices[f"{title}: {licence}"] = f"{credit}\n\n{_licence_text(licence)}"
+    stated = (
+        extra.get("licence") or ", ".join(classes) or fields.get("License", "").partition("\n")[0] or "see its text"
+    )
+    inner = [title for title, _, _ in extra.get("credits", []) if canonicalize_name(title) != name]
     component = _component("library", name, sha256(path), stated) | {
         "version": version,
         "purl": f"pkg:pypi/{name}@{version}",
-        "components": [{"type": "library", "name": file.name} for file in bundled],
+        "components": [{"type": "library", "name": each} for each in [*(file.name for file in bundled), *inner]],
     }
     if expression := fields["License-Expression"]:
         component["licenses"] = [{"expression": expression}]
-    return Part(component, notices or {"License": fields.get("License", stated)})
+    return Part(component, notices or {"License": fields.get("License", "")})
 
 
 def describe_bundle() -> Part:
@@ -54,8 +67,24 @@ def describe_bundle() -> Part:
     return Part(component, {"It was trained on": "\n".join(manifest["training_data"]), **_texts(folder)})
 
 
-def describe_model(folder: Path, licence: str) -> Part:
-    return Part(_component("machine-learning-model", folder.name, _digest(folder), licence), _texts(folder))
+def describe_model(folder: Path, licence: str | None) -> Part:
+    """`licence` is None where only the model's own files state it."""
+    component = _component("machine-learning-model", folder.name, _digest(folder), licence or "see its text")
+    return Part(component, _texts(folder) | ({licence: _licence_text(licence)} if licence else {}))
+
+
+def check_licences(parts: Iterable[Part]) -> list[Source]:
+    """Refuse a part that lacks its licence's text or a source that it owes. Give the sources that must go along."""
+    sources = []
+    for component, texts in parts:
+        name, version = key = component["name"], component.get("version", "")
+        if not any(_TERMS.search(text) for text in texts.values()):
+            cure = f"add it to {CREDITS}" if version else "put it into the model's folder as LICENSE"
+            raise CarmoodError(f"{name} comes without its licence's text; {cure}")
+        if "GPL" in json.dumps(component["licenses"]) and key not in COPYLEFT:
+            raise CarmoodError(f"{name} {version} needs its source in the package; pin it in tools/package/sources.py")
+        sources += COPYLEFT.get(key, [])
+    return sources
 
 
 def cyclonedx(name: str, version: str, parts: Iterable[Part]) -> str:
@@ -85,6 +114,15 @@ def checksums(folder: Path) -> str:
     """Every file below the folder, as `sha256sum --check` reads them."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return "".join(f"{sha256(path)}  {path.relative_to(folder)}\n" for path in files)
+
+
+def _among_licences(file: PurePath) -> bool:
+    return file.parts[0].endswith(".dist-info") and file.parts[1] == "licenses"
+
+
+def _licence_text(name: str) -> str:
+    ours, debians = (folder / name for folder in LICENCES)
+    return (ours if ours.exists() else debians).read_text()
 
 
 def _texts(folder: Path) -> dict[str, str]:
