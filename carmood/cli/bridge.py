@@ -1,4 +1,4 @@
-"""`carmood bridge can`: the state and alerts onto a CAN bus, and its signals as holds and resets."""
+"""`carmood bridge can`: the state and alerts onto a CAN bus, and its signals as commands to the monitor."""
 
 import logging
 import signal

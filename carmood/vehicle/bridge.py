@@ -8,7 +8,7 @@ import can
 
 from carmood.client import Restarted, Subscriber
 from carmood.errors import CarmoodError
-from carmood.messages import Outburst
+from carmood.messages import Health, Outburst, State
 from carmood.plumbing.clock import boottime
 from carmood.vehicle.dbc import Catalogue, suggestion
 from carmood.vehicle.frames import make_encoders
@@ -40,6 +40,8 @@ class Bridge:
         watched = [trigger.watch.message for trigger in self._triggers]
         self._options = bus_options(settings, [*watched, *(encoder.message for encoder in self._encoders)])
         self._outburst, self._outburst_until = "", -math.inf
+        self._health: Health | None = None
+        self._holds: set[str] = set()
         self._trouble = Trouble("read the monitor's messages")
         self._stopping = False
 
@@ -50,9 +52,9 @@ class Bridge:
     def run(self, beat: Callable[[], None]) -> None:
         """Work until `stop`, and call `beat` every second. The last frames say `unknown`."""
         settings = self._settings
-        with Subscriber(settings.connect, ["emotion.state", "emotion.outburst"], key=settings.key) as monitor:
+        with Subscriber(settings.connect, ["emotion.state", "emotion.outburst", "health"], key=settings.key) as monitor:
             if self._triggers and not monitor.endpoints[0].local:
-                raise CarmoodError("holds and resets reach only a monitor on this machine; run the bridge there")
+                raise CarmoodError("the vehicle's signals reach only a monitor on this machine; run the bridge there")
             steering = Steering(self._triggers, settings.connect)
             with steering, Link(settings, self._options, steering.take) as link:
                 names = ", ".join(encoder.message.name for encoder in self._encoders)
@@ -67,7 +69,7 @@ class Bridge:
         while not self._stopping:
             self._follow(monitor, steering, until=min([beat_due, *due.values()]))
             now = boottime()
-            reading = read_state(monitor.latest, self._outburst if now < self._outburst_until else None)
+            reading = read_state(monitor.latest, self._outburst if now < self._outburst_until else None, self._health)
             for encoder, time in due.items():
                 if now >= time:
                     link.send(encoder, reading)
@@ -87,8 +89,14 @@ class Bridge:
                 self._trouble.note(error)
                 return
             if isinstance(item, Restarted):
-                self._outburst_until = -math.inf
-                steering.repeat_holds()
+                self._outburst_until, self._health = -math.inf, None
+                steering.doubt(restarted=True)
+            elif isinstance(item, Health):
+                self._health = item
+            elif isinstance(item, State):
+                if self._holds - set(item.holds):
+                    steering.doubt(restarted=False)
+                self._holds = set(item.holds)
             # Without a fresh state before it, an outburst comes from a backlog.
             elif isinstance(item, Outburst) and monitor.latest:
                 self._outburst, self._outburst_until = item.kind, boottime() + OUTBURST_S

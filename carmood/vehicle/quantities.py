@@ -3,7 +3,8 @@
 from typing import get_args
 
 from carmood.emotions import EMOTIONS, NEUTRAL
-from carmood.messages import Attribution, Level, OutburstKind, State, Status
+from carmood.events import OFF
+from carmood.messages import Attribution, Health, Level, OutburstKind, State, Status
 
 UNKNOWN = "unknown"
 Reading = dict[str, str | float]
@@ -20,15 +21,20 @@ QUANTITIES: dict[str, tuple[str, ...]] = {
     "outburst": ("none", *get_args(OutburstKind)),
     "alert": _LEVELS,
     **{f"{kind}_alert": _LEVELS for kind in _KINDS},
+    "listening": ("off", "on"),
+    "recording": ("off", "on"),
 }
 
 
-def read_state(state: State | None, outburst: str | None = None) -> Reading:
-    """Every quantity's value. `state` is None unless it is fresh."""
+def read_state(state: State | None, outburst: str | None = None, health: Health | None = None) -> Reading:
+    """Every quantity's value. `state` is None unless it is fresh, and `health` is the newest of its run."""
     reading: Reading = dict.fromkeys(QUANTITIES, UNKNOWN)
     if state is None or state.source != "live" or state.status == "stopping":
         return reading
     reading |= {"status": state.status, "attribution": state.attribution}
+    reading["listening"] = "off" if OFF in state.holds else "on"
+    if health:
+        reading["recording"] = "on" if health.recording else "off"
     if state.status not in ("held", "no_microphone"):
         reading["outburst"] = outburst or "none"
     if state.valid:

@@ -9,6 +9,9 @@ from carmood.tomlfile import Settings
 
 Profile = Literal["e2e_profile_1a", "e2e_profile_1b", "e2e_profile_1c", "e2e_profile_2", "e2e_profile_5"]
 Algorithm = Literal["crc8_sae_j1850", "crc8_autosar", "xor", "sum", Profile]
+#: Raw values, or names from a signal's value table.
+Values = int | str | Annotated[tuple[int | str, ...], Meta(min_length=1)]
+Name = Annotated[str, Meta(max_length=100)]
 
 
 class Output(Settings, frozen=True):
@@ -38,13 +41,29 @@ class Sending(Settings, frozen=True):
 class Trigger(Settings, frozen=True):
     #: `Message.Signal`, or the signal's name alone where it is unique.
     signal: str
-    #: Raw values, or names from the signal's value table. A signal of one bit needs none: it counts at 1.
-    when: int | str | Annotated[tuple[int | str, ...], Meta(min_length=1)] | None = None
+    #: A signal of one bit needs none: it counts at 1.
+    when: Values | None = None
 
 
 class HoldTrigger(Trigger, frozen=True):
-    #: The hold ends this long after the last frame that kept it up.
-    timeout_s: Annotated[float, Meta(ge=0.5, le=3600)] = 3.0
+    #: The hold ends this long after the last frame that kept it up. A bus that goes quiet does not end a call.
+    timeout_s: Annotated[float, Meta(ge=0.5, le=3600)] = 3600.0
+
+
+class Listening(Settings, frozen=True):
+    """A switch or a pair of buttons. Values that are not named here are passed over."""
+
+    signal: str
+    off: Values
+    on: Values
+    #: What buttons send while none is pressed.
+    idle: Values = ()
+
+
+class Driver(Settings, frozen=True):
+    signal: str
+    #: By a raw value or its name, who drives. Any other value chooses nobody.
+    names: Annotated[dict[str, Name], Meta(min_length=1)]
 
 
 class CanSettings(Settings, frozen=True):
@@ -59,5 +78,8 @@ class CanSettings(Settings, frozen=True):
     key: Path | None = None
     #: By message name. By default `CarmoodState` is sent.
     send: dict[str, Sending] | None = None
-    hold: dict[Annotated[str, Meta(max_length=100)], HoldTrigger] = field(default_factory=dict)
+    hold: dict[Name, HoldTrigger] = field(default_factory=dict)
     reset: dict[str, Trigger] = field(default_factory=dict)
+    mark: dict[Name, Trigger] = field(default_factory=dict)
+    listening: Listening | None = None
+    driver: Driver | None = None

@@ -1,4 +1,4 @@
-"""Passing holds and resets to the monitor, in a thread, so that a monitor that hangs delays no frame."""
+"""Passing the vehicle's commands to the monitor, in a thread, so that a monitor that hangs delays no frame."""
 
 import threading
 from typing import Self
@@ -7,20 +7,23 @@ import can
 
 from carmood import client
 from carmood.errors import CarmoodError
-from carmood.events import Hold, Release, Reset
+from carmood.events import ChooseDriver, Hold, Mark, Off, On, Release, Reset
 from carmood.plumbing.clock import boottime
 from carmood.vehicle.link import Trouble
-from carmood.vehicle.triggers import Holder, Resetter
+from carmood.vehicle.triggers import Order, Rule
 
-RETRY_S = 0.1
+RETRY_S = 0.2
 
 
 class Steering:
-    def __init__(self, triggers: list[Holder | Resetter], endpoint: str | None) -> None:
+    def __init__(self, triggers: list[Rule], endpoint: str | None) -> None:
         self._triggers, self._endpoint = triggers, endpoint
         self._changed, self._closing = threading.Condition(), threading.Event()
-        self._doubtful = False
-        self._trouble = Trouble("steer the monitor")
+        #: What `doubt` was told since the triggers last heard of it.
+        self._doubts: set[bool] = set()
+        self._troubles = {trigger: Trouble(f"pass on [{trigger.name}]") for trigger in triggers}
+        #: An order that the monitor refuses must not keep the others waiting.
+        self._retry_at = dict.fromkeys(triggers, 0.0)
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def __enter__(self) -> Self:
@@ -42,50 +45,60 @@ class Steering:
         now = boottime()
         with self._changed:
             for trigger in self._triggers:
-                if (on := trigger.watch(frame)) is not None:
-                    trigger.see(on, now)
+                if (meaning := trigger.watch(frame)) is not None:
+                    trigger.see(meaning, now)
                     if trigger.due(now):
                         self._changed.notify()
 
-    def repeat_holds(self) -> None:
+    def doubt(self, *, restarted: bool) -> None:
         with self._changed:
-            self._doubtful = True
+            self._doubts.add(restarted)
             self._changed.notify()
 
     def _work(self) -> None:
         while due := self._wait():
-            trigger, event, now = due
+            trigger, order, now = due
             try:
-                self._send(event)
+                self._send(order)
             except CarmoodError as error:
-                self._trouble.note(error)
-                self.repeat_holds()
-                self._closing.wait(RETRY_S)
-            else:
-                self._trouble.note(None)
+                self._troubles[trigger].note(error)
+                self._retry_at[trigger] = boottime() + RETRY_S
                 with self._changed:
-                    trigger.sent(event, now)
+                    # The monitor may have taken it without saying so.
+                    trigger.doubt(restarted=False)
+            else:
+                self._troubles[trigger].note(None)
+                with self._changed:
+                    trigger.sent(order, now)
 
-    def _wait(self) -> tuple[Holder | Resetter, Hold | Release | Reset, float] | None:
+    def _wait(self) -> tuple[Rule, Order, float] | None:
         with self._changed:
             while not self._closing.is_set():
-                if self._doubtful:
-                    self._doubtful = False
+                while self._doubts:
+                    restarted = self._doubts.pop()
                     for trigger in self._triggers:
-                        trigger.doubt()
+                        trigger.doubt(restarted)
                 now = boottime()
-                due = [(trigger, event, now) for trigger in self._triggers if (event := trigger.due(now))]
-                if due:
-                    # Where a call follows a prompt at once, no audio may slip between the two holds.
-                    return min(due, key=lambda each: isinstance(each[1], Release))
-                self._changed.wait()
+                due = [(trigger, order, now) for trigger in self._triggers if (order := trigger.due(now))]
+                if ready := [each for each in due if now >= self._retry_at[each[0]]]:
+                    # What stops the listening goes first, so that no audio slips between a prompt and a call.
+                    return max(ready, key=lambda each: isinstance(each[1], Hold | Off))
+                self._changed.wait(RETRY_S if due else None)
         return None
 
-    def _send(self, event: Hold | Release | Reset) -> None:
-        match event:
+    def _send(self, order: Order) -> None:
+        match order:
             case Hold():
-                client.hold(event.seconds, name=event.name, endpoint=self._endpoint)
+                client.hold(order.seconds, name=order.name, endpoint=self._endpoint)
             case Release():
-                client.release(name=event.name, endpoint=self._endpoint)
+                client.release(name=order.name, endpoint=self._endpoint)
+            case Mark():
+                client.mark(order.label, endpoint=self._endpoint)
+            case ChooseDriver():
+                client.driver(order.name, endpoint=self._endpoint)
             case Reset():
                 client.reset(endpoint=self._endpoint)
+            case Off():
+                client.off(endpoint=self._endpoint)
+            case On():
+                client.on(endpoint=self._endpoint)

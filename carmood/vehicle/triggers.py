@@ -1,97 +1,129 @@
-"""The vehicle's signals as holds and resets. The time is an argument, and nothing here touches a socket."""
+"""The vehicle's signals as commands to the monitor. The time is an argument, and nothing here touches a socket."""
 
 import math
+from typing import Any
 
-import can
+from carmood.events import ChooseDriver, Hold, Mark, Off, On, Release, Reset
+from carmood.vehicle.dbc import Catalogue
+from carmood.vehicle.settings import CanSettings, Trigger
+from carmood.vehicle.watch import Watch, key_value
 
-from carmood.errors import CarmoodError
-from carmood.events import Hold, Release, Reset
-from carmood.vehicle.dbc import Catalogue, Reader, identifier, plain, value_table, with_sign
-from carmood.vehicle.settings import CanSettings, HoldTrigger, Trigger
-
-#: A reset that the monitor has not taken by then would hit the new driver's own evidence.
-RESET_PATIENCE_S = 10.0
-
-
-class Watch:
-    """Whether one signal has one of the values that the user named."""
-
-    def __init__(self, catalogue: Catalogue, trigger: Trigger) -> None:
-        self.message, signal = catalogue.find(trigger.signal)
-        self._read, table = Reader(self.message, signal), value_table(signal)
-        choices = f" of {', '.join(name for name, _ in table)}" if table else ""
-        if trigger.when is None and signal.length > 1:
-            raise CarmoodError(f"{trigger.signal} has several values; say with `when` which{choices} count")
-        self._values: set[float] = set()
-        for value in trigger.when if isinstance(trigger.when, tuple) else [1 if trigger.when is None else trigger.when]:
-            raws = [value] if isinstance(value, int) else [raw for name, raw in table if name == plain(value)]
-            if not raws:
-                advice = f"a number or one{choices}" if table else "a number"
-                raise CarmoodError(f"{trigger.signal} has no value named {value!r}; write {advice}")
-            self._values.update(with_sign(signal, raw) for raw in raws)
-
-    def __call__(self, frame: can.Message) -> bool | None:
-        """None if the frame does not carry the signal."""
-        ours = (frame.arbitration_id, frame.is_extended_id) == identifier(self.message)
-        if not ours or frame.is_remote_frame or (raw := self._read(bytes(frame.data))) is None:
-            return None
-        return raw in self._values
+Order = Hold | Release | Reset | Mark | Off | On | ChooseDriver
+#: A later reset would hit the new driver's own evidence, and a later mark would point at the wrong moment.
+RESET_PATIENCE_S, MARK_PATIENCE_S = 10.0, 2.0
+#: A long hold is renewed this often, and a short one after a quarter of its time.
+RENEWAL_S = 10.0
 
 
-class Holder:
-    """Keeps a hold up while frames ask for it. Each hold that it sends ends by itself, should they or we stop."""
+class Rule:
+    """It sees a signal's meanings, and owes the monitor an order until that has been sent or has lapsed."""
 
-    def __init__(self, name: str, watch: Watch, trigger: HoldTrigger) -> None:
-        self.watch, self._name, self._timeout_s = watch, f"can:{name}", trigger.timeout_s
-        self._on: bool | None = None
-        self._wanted_until = -math.inf
+    def __init__(self, name: str, watch: Watch) -> None:
+        self.name, self.watch = name, watch
+        self._last: Any = None
+        self._owed: Order | None = None
+        self._until = math.inf
+
+    def see(self, meaning: Any, now: float) -> None:
+        if meaning != self._last:
+            self._change(meaning, now)
+        self._last = meaning
+
+    def _change(self, meaning: Any, now: float) -> None:
+        """The signal's meaning is about to differ from `_last`, which is None at first."""
+
+    def due(self, now: float) -> Order | None:
+        return self._owed if now < self._until else None
+
+    def sent(self, order: Order, now: float) -> None:
+        if order is self._owed:
+            self._owed = None
+
+    def doubt(self, restarted: bool) -> None:
+        """The monitor has restarted, or else may have lost a hold."""
+
+
+class Holder(Rule):
+    """Keeps a hold up from a frame that asks for it until one that does not, or until `timeout_s` without any."""
+
+    def __init__(self, name: str, watch: Watch, timeout_s: float) -> None:
+        super().__init__(f"hold.{name}", watch)
+        self._hold, self._timeout_s, self._until = f"can:{name}", timeout_s, -math.inf
         #: When the monitor's hold ends. At first that is unknown, as an earlier bridge may have left one.
         self._held_until: float | None = None
 
-    def see(self, on: bool, now: float) -> None:
-        self._on, self._wanted_until = on, now + self._timeout_s
+    def see(self, meaning: bool, now: float) -> None:
+        self._last, self._until = meaning, now + self._timeout_s
 
     def due(self, now: float) -> Hold | Release | None:
         held = self._held_until
-        if self._on is None or now >= self._wanted_until:
+        if now >= self._until:
             return None
-        if not self._on:
-            return Release(self._name) if held is None or now < held else None
-        if held is None or self._wanted_until - held > self._timeout_s / 4:
-            return Hold(math.ceil((self._wanted_until - now) * 1000) / 1000, self._name)
+        if not self._last:
+            return Release(self._hold) if held is None or now < held else None
+        if held is None or self._until - held > min(self._timeout_s / 4, RENEWAL_S):
+            return Hold(min(math.ceil((self._until - now) * 1000) / 1000, self._timeout_s), self._hold)
         return None
 
-    def sent(self, event: Hold | Release | Reset, now: float) -> None:
-        self._held_until = now + event.seconds if isinstance(event, Hold) else -math.inf
+    def sent(self, order: Order, now: float) -> None:
+        self._held_until = now + order.seconds if isinstance(order, Hold) else -math.inf
 
-    def doubt(self) -> None:
-        """The monitor may have lost the hold, or taken one without saying so."""
+    def doubt(self, restarted: bool) -> None:
         self._held_until = None
 
 
-class Resetter:
-    """Resets when the signal changes to a named value. Its first value is no change: the bridge may start mid-drive."""
+class Resetter(Rule):
+    """The first value is no change, since the bridge may start in mid-drive."""
 
-    def __init__(self, watch: Watch) -> None:
-        self.watch = watch
-        self._on: bool | None = None
-        self._owed_until = -math.inf
-
-    def see(self, on: bool, now: float) -> None:
-        if on and self._on is False:
-            self._owed_until = now + RESET_PATIENCE_S
-        self._on = on
-
-    def due(self, now: float) -> Reset | None:
-        return Reset() if now < self._owed_until else None
-
-    def sent(self, event: Hold | Release | Reset, now: float) -> None:
-        self._owed_until = -math.inf
-
-    def doubt(self) -> None:
-        """A reset stays owed until it is confirmed, so there is nothing to forget."""
+    def _change(self, meaning: bool, now: float) -> None:
+        if meaning and self._last is not None:
+            self._owed, self._until = Reset(), now + RESET_PATIENCE_S
 
 
-def make_triggers(catalogue: Catalogue, settings: CanSettings) -> list[Holder | Resetter]:
-    holders = [Holder(name, Watch(catalogue, trigger), trigger) for name, trigger in settings.hold.items()]
-    return [*holders, *(Resetter(Watch(catalogue, trigger)) for trigger in settings.reset.values())]
+class Marker(Rule):
+    def _change(self, meaning: bool, now: float) -> None:
+        if meaning:
+            self._owed, self._until = Mark(self.name.removeprefix("mark.")), now + MARK_PATIENCE_S
+
+
+class Switch(Rule):
+    """`off` is insisted on. `on` counts only as a change, so that it does not undo an `off` from elsewhere."""
+
+    def __init__(self, name: str, watch: Watch, *, buttons: bool) -> None:
+        super().__init__(name, watch)
+        self._last = "idle" if buttons else None
+
+    def _change(self, meaning: str, now: float) -> None:
+        if meaning == "off":
+            self._owed = Off()
+        elif meaning == "on" and self._last:
+            self._owed = On()
+
+    def doubt(self, restarted: bool) -> None:
+        if self._last == "off":
+            self._owed = Off()
+
+
+class Chooser(Rule):
+    def _change(self, meaning: str, now: float) -> None:
+        self._owed = ChooseDriver(meaning)
+
+    def doubt(self, restarted: bool) -> None:
+        if restarted and self._last is not None:
+            self._owed = ChooseDriver(self._last)
+
+
+def make_triggers(catalogue: Catalogue, settings: CanSettings) -> list[Rule]:
+    def watch(trigger: Trigger) -> Watch[bool]:
+        return Watch(catalogue, trigger.signal, [(trigger.when, True)], False)
+
+    rules: list[Rule] = [Holder(name, watch(each), each.timeout_s) for name, each in settings.hold.items()]
+    rules += [Resetter(f"reset.{name}", watch(each)) for name, each in settings.reset.items()]
+    rules += [Marker(f"mark.{name}", watch(each)) for name, each in settings.mark.items()]
+    if switch := settings.listening:
+        positions = [(switch.off, "off"), (switch.on, "on"), (switch.idle, "idle")]
+        rules.append(Switch("listening", Watch(catalogue, switch.signal, positions, None), buttons=switch.idle != ()))
+    if driver := settings.driver:
+        names = [(key_value(key), name) for key, name in driver.names.items()]
+        rules.append(Chooser("driver", Watch(catalogue, driver.signal, names, "")))
+    return rules

@@ -13,9 +13,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from carmood import client
 from carmood.config import BusSettings
 from carmood.events import Hold, Reset
-from carmood.messages import ActiveAlert, Outburst
+from carmood.messages import ActiveAlert, Health, Outburst, State
+from carmood.recording.reader import Marked, Recording
 from carmood.service.control import Control
 from carmood.service.publisher import Publisher
 from carmood.vehicle.dbc import SHIPPED
@@ -26,13 +28,17 @@ from tools.rigs.live_daemon import CARMOOD, LiveDaemon
 
 ANGRY = replace(STATE, arousal=0.9, alerts=[ActiveAlert(id=0, kind="anger", level="notice", since=1.0)])
 QUIET = {"CallActive": 0, "PromptPlaying": 0, "DriverDoorOpen": 0, "Ignition": "on"}
+QUIET |= {"ListeningSwitch": "on", "MarkButton": 0, "KeyNumber": 0}
 CONFIG = """
 interface = "slcan"
 channel = "port"
 options = { sleep_after_open = 0 }
 hold.call = { signal = "CallActive" }
-hold.prompt = { signal = "PromptPlaying", timeout_s = 600 }
+hold.prompt = { signal = "PromptPlaying" }
 reset.door = { signal = "DriverDoorOpen" }
+mark.wrong = { signal = "MarkButton" }
+listening = { signal = "ListeningSwitch", off = "off", on = "on" }
+driver = { signal = "KeyNumber", names = { 2 = "Zoë" } }
 """
 
 
@@ -125,24 +131,44 @@ def test_the_drivers_door_resets_the_monitor_after_the_adapter_was_unplugged(car
     assert log.count("cannot read") == 1 and "Traceback" not in log
 
 
-def test_a_call_holds_a_real_monitor_through_its_restart_until_the_bus_goes_quiet():
+def test_the_vehicles_signals_steer_a_real_monitor_across_its_restart():
     need(virtual_microphone.available(), "PulseAudio is not installed")
     with virtual_microphone.VirtualMicrophone() as microphone, ExitStack() as cleanup:
         microphone.hum()
-        car = Car(microphone.folder, cleanup)
-        with LiveDaemon(microphone, "--no-words"):
+        car, folder = Car(microphone.folder, cleanup), microphone.folder
+        (config := folder / "carmood.toml").write_text('driver.profiles = "profiles"\nrecord.folder = "drives"')
+        with LiveDaemon(microphone, "--no-words", "--config", config) as daemon:
+            car.expect(Status="no_evidence", Listening="on", Recording="on")
+            car.signal(KeyNumber=2)
+            daemon.expect(Health, driver="Zoë")
+            car.signal(PromptPlaying=1, MarkButton=1, KeyNumber=2)
+            car.expect(Status="held")
+            car.signal(KeyNumber=2)
             car.expect(Status="no_evidence")
-            car.signal(PromptPlaying=1)
-            car.expect(Status="held")
-            car.signal(PromptPlaying=0)
-            car.expect(Status="no_evidence")
-            car.signal(CallActive=1)
-            car.expect(Status="held")
-        car.expect(Status="unknown")
-        with LiveDaemon(microphone, "--no-words"):
-            car.expect(Status="held")
+            car.signal(CallActive=1, ListeningSwitch="off", KeyNumber=2)
+            car.expect(Listening="off", Recording="off")
+            daemon.expect(State, holds=["can:call", "off"])
+            client.on(endpoint=daemon.endpoint)
+            daemon.expect(State, holds=["can:call"])
+            daemon.expect(State, lambda state: "off" in state.holds)
+            car.signal(CallActive=1, KeyNumber=2)
+            car.expect(Status="held", Listening="on")
             car.signal()
-            car.expect(Status="no_evidence")
+            assert daemon.stop() == 0
+        car.expect(Status="unknown", Listening="unknown", Recording="unknown")
+        # Only the bridge now knows of the call and the driver, and the bus is quiet.
+        (folder / "bus.holds").unlink()
+        with LiveDaemon(microphone, "--no-words", "--config", config) as daemon:
+            daemon.expect(Health, driver="Zoë")
+            car.expect(Status="held", Listening="on")
+            car.signal(ListeningSwitch="off")
+            daemon.expect(Health, driver=None, off=True)
+        car.expect(Status="unknown")
+        car.signal(ListeningSwitch="on")
+        with LiveDaemon(microphone, "--no-words", "--config", config):
+            car.expect(Status="no_evidence", Listening="on")
+        said = [each for path in (folder / "drives").glob("*.mcap") for each in Recording(path).said()]
+        assert [each.label for each in said if isinstance(each, Marked)] == ["wrong"]
 
 
 @pytest.mark.parametrize("options", [["--channel", "absent"], ["--interface", "slcan", "--channel", "absent"]])

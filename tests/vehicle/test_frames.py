@@ -166,7 +166,9 @@ def test_a_damaged_dbc_works_or_is_refused(tmp_path_factory, at, cut, filling):
 def test_the_example_config_shows_the_defaults_and_its_examples_fit_the_shipped_dbc(tmp_path):
     example = ROOT / "configs" / "can.toml"
     assert load_toml(example, CanSettings) == CanSettings()
-    (path := tmp_path / "can.toml").write_text(re.sub(r"# (\[\w+\.\w+]|(?!dbc)\w+ = )", r"\1", example.read_text()))
+    (path := tmp_path / "can.toml").write_text(re.sub(r"# (\[[\w.]+]|(?!dbc)\w+ = )", r"\1", example.read_text()))
     config = load_toml(path, CanSettings)
-    assert [*config.hold, *config.reset] == ["call", "prompt", "door", "ignition"]
+    assert [*config.hold, *config.reset, *config.mark] == ["call", "prompt", "door", "ignition", "wrong_alert"]
+    assert config.hold["call"].timeout_s == config.hold["prompt"].timeout_s
+    assert config.listening and config.driver
     Bridge(config)
