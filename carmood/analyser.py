@@ -5,6 +5,7 @@ with Analyser() as analyser:
         print(message)
 """
 
+import logging
 import socket
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -31,6 +32,8 @@ from carmood.recording.layout import Header
 from carmood.recording.recorder import Recorder
 from carmood.timeline import LONG_GAP_S
 from carmood.words.listener import Listener
+
+log = logging.getLogger(__name__)
 
 #: Stream time between saves of the profile.
 SAVE_EVERY_S = 60.0
@@ -131,6 +134,8 @@ class Analyser:
         if event.name == self.driver:
             return []
         path = roster.profile_path(self._config.driver, event.name)
+        if event.name and not path:
+            log.warning("no `profiles` folder is set under [driver], so nothing of this driver is kept")
         messages = self.take(event)
         self._save()
         self.driver = event.name

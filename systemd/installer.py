@@ -111,6 +111,10 @@ def _build(release: Path, model: Path | None, *, configs: Path | None) -> None:
         venv.create(release, symlinks=True)
         (_unpack_wheels if DESCRIPTION.exists() else _install_checkout)(release, environment)
         _add_model(release, model, configs, environment)
+        # The examples, and carmood without this release's other packages, for a client's own Python.
+        (site,) = release.glob("lib/python*/site-packages")
+        shutil.copytree(SOURCE / "clients", release / "clients")
+        (release / "clients" / "carmood").symlink_to(".." / site.relative_to(release) / "carmood")
         (release / "systemd").mkdir()
         for name in (MONITOR, BRIDGE, "network.conf"):
             shutil.copyfile(HERE / name, release / "systemd" / name)

@@ -18,6 +18,7 @@ from pathlib import Path
 PREFIX = Path("/opt/carmood")
 RELEASES, CURRENT = PREFIX / "releases", PREFIX / "current"
 UNITS, CACHE = Path("/etc/systemd/system"), Path("/var/cache/carmood")
+OFF = Path("/var/lib/carmood/off")
 MONITOR, BRIDGE = "carmood.service", "carmood-can.service"
 #: Release 0.1.0 made the prefix itself a venv, which cannot be moved. Its folder among the releases links to that.
 FIRST, FIRST_PARTS = RELEASES / "0.1.0", ("bin", "include", "lib", "lib64", "pyvenv.cfg")
@@ -81,6 +82,8 @@ def prune() -> None:
 
 def switch(release: Path) -> None:
     """Run this release. If it does not get ready, or we are interrupted, the present one runs again."""
+    if OFF.exists() and "XDG_STATE_HOME" not in (release / "systemd" / MONITOR).read_text():
+        raise Failure(f"the monitor is switched off, and {release.name} would listen; first run `carmood ctl on`")
     present = follow(CURRENT)
     bridging = _booted() and _unit_is("active", BRIDGE)
     if present:

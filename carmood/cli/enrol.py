@@ -35,8 +35,11 @@ def run(arguments: Namespace) -> None:
         paths = [drive.path for drive in find_drives(arguments.files)]
         seconds = enrol(config, read_talk(paths, config.audio, None))
     else:
+        from carmood.service.orders import SWITCHED_OFF, is_off
         from carmood.sources.microphone import Microphone
 
+        if is_off():
+            raise CarmoodError(SWITCHED_OFF)
         seconds = Enrol().seconds
         with Microphone(config.audio) as microphone:
             print(f"Talk calmly, alone, until {seconds:g} s of speech have been heard.", flush=True)

@@ -45,10 +45,10 @@ def _all_in(folder: Path) -> list[Path]:
 
 
 def _holds_profile(path: Path) -> bool:
-    """Every release has written these two keys before anything personal."""
+    """As every release begins one, or as an editor may have left it."""
     with path.open("rb") as file:
         head = file.read(4096)
-    return b'"bundle"' in head and b'"habit"' in head
+    return head.startswith(b'{"format":') or (b'"bundle"' in head and b'"habit"' in head)
 
 
 def claim(path: Path) -> socket.socket | None:

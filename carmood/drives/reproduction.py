@@ -42,7 +42,9 @@ def reproduce(analyser: Analyser, path: Path, *, recorded_settings: bool) -> Ite
         )
     try:
         if recorded_settings:
-            driver = msgspec.convert(header.config.get("driver", {}) | {"profile": None}, DriverSettings)
+            driver = msgspec.convert(
+                header.config.get("driver", {}) | {"profile": None, "profiles": None}, DriverSettings
+            )
             config = replace(config, driver=replace(driver, baseline=driver.baseline and config.driver.baseline))
         if exact:
             analyser.restart(config, state=read_snapshot(recording.snapshot, analyser.bundle))

@@ -21,7 +21,7 @@ from carmood.events import Gap, Role, Roles
 from carmood.messages import Estimate, Health
 from carmood.monitor import warm_up
 from carmood.service.health import describe_microphone
-from carmood.service.orders import is_off
+from carmood.service.orders import SWITCHED_OFF, is_off
 from carmood.service.publisher import Publisher
 from carmood.sound import RATE
 from carmood.sources.microphone import Microphone
@@ -35,7 +35,6 @@ MOST_CLIPPED = 0.001
 #: Seconds of the synthetic drive that are timed, and the share of real time above which little headroom is left.
 TIMED_S = 12
 BUSY = 0.6
-_OFF = "the monitor is switched off; `carmood ctl on` opens the microphone again"
 
 
 class Finding(NamedTuple):
@@ -53,7 +52,7 @@ def examine(config: Config) -> Iterator[Finding]:
     if health:
         yield from _check_running(health)
     elif is_off():
-        yield Finding("warn", "microphone", _OFF)
+        yield Finding("warn", "microphone", SWITCHED_OFF)
     elif portaudio.verdict == "ok":
         yield from _check_microphone(config.audio)
     yield from _check_analysis(config)
@@ -102,7 +101,7 @@ def _monitor_runs(settings: BusSettings) -> bool:
 def _check_running(health: Health) -> Iterator[Finding]:
     yield Finding("ok", "monitor", f"it runs the bundle {health.bundle}, and its words are {health.recogniser}")
     if health.off:
-        yield Finding("warn", "microphone", _OFF)
+        yield Finding("warn", "microphone", SWITCHED_OFF)
     elif health.microphone == "ok":
         yield Finding("ok", "microphone", "the running monitor hears it")
         yield judge_level(health.level_db, health.clipped)

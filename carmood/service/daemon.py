@@ -22,7 +22,7 @@ from carmood.plumbing.display import printable
 from carmood.service.control import Control
 from carmood.service.health import HealthReporter
 from carmood.service.memory import settle
-from carmood.service.orders import Orders, is_off, store_off
+from carmood.service.orders import SWITCHED_OFF, Orders, is_off, store_off
 from carmood.service.outlet import outlets
 from carmood.service.publisher import Publisher
 from carmood.service.shedding import Shedder
@@ -103,6 +103,8 @@ class Daemon:
         self._send(analyser.choose_driver(standing.driver[: events.MAX_NAME_CHARACTERS]))
         wanted = bool(analyser.config.record.folder) if standing.recording is None else standing.recording
         self._send(analyser.record(wanted))
+        if analyser.config.record.folder and not wanted:
+            log.warning("recording was stopped, and stays so until `carmood ctl record start` or the next boot")
 
     def _report(self) -> None:
         now = self._clock()
@@ -139,7 +141,7 @@ class Daemon:
         if isinstance(command, Status):
             file = printable(analyser.recording.absolute()) if analyser.recording else None
             return replace(self._status, roles=analyser.monitor.roles, recording=file)
-        behind_s, recording = self._catch_up(command), analyser.wants_recording
+        behind_s = self._catch_up(command)
         if isinstance(command, events.Hold):
             command = replace(command, seconds=command.seconds + behind_s)
         try:
@@ -147,8 +149,8 @@ class Daemon:
         finally:
             orders.note_holds(self._clock() - behind_s, analyser.monitor.holds)
             orders.standing.driver = analyser.driver
-            if analyser.wants_recording != recording:
-                orders.standing.recording = analyser.wants_recording
+            as_configured = analyser.wants_recording == bool(analyser.config.record.folder)
+            orders.standing.recording = None if as_configured else analyser.wants_recording
             orders.save()
             if not isinstance(command, events.Hold | events.Release | events.Mark | events.Reset):
                 self._health_due = self._clock()
@@ -175,7 +177,7 @@ class Daemon:
             case events.Mark() if not analyser.recording:
                 raise CarmoodError("nothing is being recorded, so there is nothing to mark; see `ctl record start`")
             case events.Enrol() | events.Record(on=True) if analyser.off:
-                raise CarmoodError("the monitor is switched off; `carmood ctl on` switches it on")
+                raise CarmoodError(SWITCHED_OFF)
             case events.Off():
                 self._microphone.switch(False)
                 self._send(analyser.handle(event))
@@ -259,6 +261,6 @@ def _recorders_control(config: Config, stack: ExitStack) -> Control:
 def _check_alone(config: Config, own: Endpoint | None) -> None:
     """Holds go to the monitor, so a recorder beside it would keep the calls."""
     if is_off():
-        raise CarmoodError("the monitor is switched off; start `carmood run`, and switch it on with `carmood ctl on`")
+        raise CarmoodError(SWITCHED_OFF)
     if any(other != own for bus in {None, config.bus.endpoint} for other in served_controls(bus)):
         raise CarmoodError("a monitor is running, and only it knows when a call is on; use `carmood ctl record start`")

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from carmood.analyser import Analyser
 from carmood.messages import Enrolment, Health, MicrophoneStatus, Shed
-from carmood.plumbing.display import printable
+from carmood.service.orders import SWITCHED_OFF
 from carmood.sources.microphone import Microphone
 
 log = logging.getLogger(__name__)
@@ -14,7 +14,6 @@ log = logging.getLogger(__name__)
 #: After a few lines in a row, each subject gets one line in this many seconds.
 LOG_INTERVAL_S = 60.0
 LOG_BURST = 5
-_NOBODY = "no driver is chosen"
 
 
 class ChangeLog:
@@ -39,7 +38,7 @@ class HealthReporter:
         self._seq = 0
         self._lag_s = 0.0
         self._logs: defaultdict[str, ChangeLog] = defaultdict(ChangeLog)
-        self._logs["load"], self._logs["driver"] = ChangeLog(_describe_load([])), ChangeLog(_NOBODY)
+        self._logs["load"] = ChangeLog(_describe_load([]))
 
     def note_lag(self, lag_s: float) -> None:
         self._lag_s = max(self._lag_s, lag_s)
@@ -78,11 +77,10 @@ class HealthReporter:
             enrolment=analyser.monitor.enrolment,
         )
         self._seq, self._lag_s = self._seq + 1, 0.0
-        hearing = "switched off" if health.off else describe_microphone(microphone, muted=status == "silent")
+        hearing = SWITCHED_OFF if health.off else describe_microphone(microphone, muted=status == "silent")
         lines = {
             "microphone": microphone.status != "starting" and hearing,
             "load": _describe_load(shed),
-            "driver": f"the driver is {printable(health.driver)}" if health.driver else _NOBODY,
             "enrolment": health.enrolment and _describe_enrolment(health.enrolment, analyser),
         }
         for subject, line in lines.items():

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 #: A head unit that crashes in a call must not leave the monitor deaf for the rest of the day.
 MAX_HOLD_S = 3600.0
+SWITCHED_OFF = "the monitor is switched off; while it runs, `carmood ctl on` opens the microphone again"
 
 
 class Standing(msgspec.Struct):

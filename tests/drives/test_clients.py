@@ -4,18 +4,23 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import jsonschema
+import msgspec
 import pytest
+import zmq
 from msgspec.structs import replace
 
+from carmood.client import Subscriber
 from carmood.config import BusSettings
-from carmood.messages import TOPICS, State, decode
+from carmood.messages import TOPICS, ActiveAlert, State, decode
 from carmood.recording.schemas import schema_of
 from carmood.service.publisher import Publisher
 from tests.drives.processes import started
 from tests.needs import need
+from tests.service.samples import STATE
 
 CLIENTS = Path(__file__).parents[2] / "clients"
 
@@ -75,6 +80,45 @@ def test_a_subscriber_drops_a_valid_state_when_the_monitor_hangs(subscriber, row
         bus.publish(alarming)
         assert next(lines).startswith("anger ALERT")
         assert next(lines) == "unknown (stale)"
+
+
+def test_notifications_are_softened_during_agitation_also_in_a_call_and_none_is_lost(endpoint):
+    soften = runpy.run_path(str(CLIENTS / "soften.py"))
+    with Publisher(BusSettings(endpoint=endpoint), source="live") as bus, Subscriber(endpoint, silence_s=60) as monitor:
+        softener, numbers = soften["Softener"](monitor), count()
+        bus.wait_for_subscriber()
+
+        def given(level, text, now=0, *, valid=True):
+            alerts = [ActiveAlert(id=0, kind="agitation", level=level, since=1)] if level else []
+            bus.publish(replace(STATE, seq=next(numbers), valid=valid, alerts=alerts, alert_kinds=["agitation"]))
+            monitor.receive(60)
+            return list(softener.step(now, text))
+
+        assert given(None, "mail") == ["chime mail"]
+        assert given("notice", "news") == ["silent news"]
+        assert given("warning", "offer") == given("warning", "chat", 100, valid=False) == []
+        assert given("warning", "!ice") == ["chime !ice"]
+        assert given(None, None, 110, valid=False) == []
+        assert given(None, None, 120, valid=False) == ["silent offer"]
+        assert given(None, None, 121) == ["silent chat"]
+
+
+def test_the_example_runs_in_a_python_that_has_only_pyzmq_and_msgspec(endpoint, tmp_path):
+    for package in (sys.modules["carmood"], msgspec, zmq):
+        (tmp_path / package.__name__).symlink_to(Path(package.__file__).parent)
+    command = [sys.executable, "-S", CLIENTS / "soften.py", "--connect", endpoint]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    alerts = [ActiveAlert(id=0, kind="agitation", level="notice", since=1)]
+    with (
+        Publisher(BusSettings(endpoint=endpoint), source="live") as bus,
+        started(command, env={"PYTHONPATH": str(tmp_path)}, **pipes) as client,
+    ):
+        for seq in count():
+            bus.publish(replace(STATE, seq=seq, alerts=alerts))
+            print("news", file=client.stdin)
+            if (line := client.stdout.readline()) != "chime news\n":
+                break
+    assert line == "silent news\n"
 
 
 def test_the_overlay_passes_vss_tools_and_the_mapping_fills_it(rows, tmp_path):

@@ -9,7 +9,7 @@ import soundfile
 from msgspec.structs import replace
 
 from carmood.analyser import Analyser
-from carmood.config import Config, RecordSettings, WordsSettings
+from carmood.config import Config, DriverSettings, RecordSettings, WordsSettings
 from carmood.drives import fleet
 from carmood.drives.outcome import Outcome
 from carmood.drives.player import Audio, Player, ReplayOptions
@@ -66,7 +66,9 @@ def vans(tmp_path_factory, short, angry):
         patch.setattr(writer, "MAX_FILE_S", 4)
         for vehicle, audio in ("van-7", True), ("van-12", False):
             record = RecordSettings(folder=folder / vehicle, audio=audio)
-            with Analyser(Config(bundle=angry, vehicle=vehicle, words=NO_WORDS, record=record), record=False) as each:
+            driver = DriverSettings(profiles=tmp_path_factory.mktemp("drivers"))
+            config = Config(bundle=angry, vehicle=vehicle, words=NO_WORDS, driver=driver, record=record)
+            with Analyser(config, record=False) as each:
                 each.choose_driver("Ada")
                 each.record(True)
                 each.push(short)

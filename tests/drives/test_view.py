@@ -5,13 +5,15 @@ import sys
 from contextlib import suppress
 
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from carmood.cli.live import LiveView
 from carmood.cli.view import View
-from carmood.messages import ActiveAlert, Health, State
+from carmood.messages import ActiveAlert, Enrolment, Health, State
 from carmood.plumbing import progress
 from tests.drives.processes import started
+from tests.service.samples import HEALTH
 
 
 def state(t=1.0, valid=True):
@@ -41,6 +43,16 @@ def test_the_live_view_shows_health_and_forgets_a_state_that_went_stale():
     assert all(each in picture(view) for each in ("-31 dB", "anger warning since 1:01.0", "recording; degraded: words"))
     view.notice("nothing comes", stale=True)
     assert "unknown: nothing comes" in picture(view) and "anger" not in picture(view)
+
+
+def test_the_live_view_shows_any_kind_of_alert_and_names_as_text():
+    view, alerts = LiveView(), [ActiveAlert(id=1, kind="agitation", level="notice", since=2.0)]
+    view.show(replace(state(valid=False), status="held", holds=["[red]\x1b"], alerts=alerts))
+    view.show(replace(HEALTH, driver="[b]Zoë", enrolment=Enrolment(status="listening", heard_s=6, wanted_s=15)))
+    assert all(
+        each in picture(view)
+        for each in ("agitation notice", "held ([red]\\x1b)", "driver [b]Zoë", "enrolment listening")
+    )
 
 
 def on_a_terminal(arguments, *, interrupt_at=None):

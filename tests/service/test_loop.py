@@ -1,6 +1,7 @@
 """The daemon on a clock of the test's own, so that its timing is exact whatever the machine's load."""
 
 from contextlib import ExitStack
+from functools import partial
 from types import SimpleNamespace
 
 import msgspec
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from carmood.analyser import Analyser
 from carmood.bus.endpoints import own_endpoint
 from carmood.config import AudioSettings, Config, RecordSettings, WordsSettings
-from carmood.events import EarlyEstimates, Enrol, Hold, Mark, Recognition, Release
+from carmood.events import EarlyEstimates, Enrol, Hold, Mark, Off, Recognition, Record, Release
 from carmood.messages import Alert, Estimate, Health, State
 from carmood.recording.reader import Recording
 from carmood.service import daemon as daemon_module
@@ -275,6 +276,24 @@ def test_no_sample_of_a_call_is_recorded_even_if_the_device_is_behind(drive, con
     recorded = np.concatenate([each for each in inputs if isinstance(each, np.ndarray)])
     assert recorded[-RATE // 2 :].any()
     assert not (np.abs(recorded) > (0.1 if recorded.dtype.kind == "f" else 3000)).any()
+
+
+def test_off_that_cannot_be_stored_says_so_and_a_stopped_recording_stays_stopped(drive, config, sockets, talk, caplog):
+    (sockets / "state").touch()
+    recording = replace(config, record=RecordSettings(folder=sockets / "drives"))
+
+    def script(car):
+        yield from car.play(HISS[:RATE])
+        assert (yield from car.ask(Record(False))) is None
+        car.microphone.feed(talk[:4000])
+        assert "will listen again after a restart" in (yield from car.ask(Off()))
+        yield from car.wait(3)
+        assert "switched off" in (yield from car.ask(Record(True)))
+
+    off = drive(script, config=recording).of(State, since=1.5)
+    assert len(off) >= 5 and all(state.holds == ["off"] and not state.valid for state in off)
+    again = drive(lambda car: car.play(HISS[:RATE]), config=recording, analyser=partial(Analyser, record=False))
+    assert not again.of(Health, recording=True) and "recording was stopped" in caplog.text
 
 
 def test_what_the_monitor_refuses_is_answered_and_it_goes_on(drive, bundle):

@@ -145,7 +145,7 @@ def test_an_install_by_the_first_script_is_upgraded_with_its_data_and_one_comman
     data = "/etc/carmood/carmood.toml /var/lib/carmood/driver.json /opt/carmood/vosk-model/a /opt/carmood/share/b"
     machine(f"""
         for file in {data}; do echo "# $file" | install -D /dev/stdin $file; done
-        sed s,/current,, {ROOT}/systemd/carmood.service > /etc/systemd/system/carmood.service
+        sed -e s,/current,, -e /XDG_STATE_HOME/d {ROOT}/systemd/carmood.service > /etc/systemd/system/carmood.service
         head -1 {ROOT}/systemd/carmood.sysusers | systemd-sysusers -
         ln -s /opt/carmood/bin/carmood /usr/local/bin
         systemctl daemon-reload; systemctl enable --now carmood
@@ -154,7 +154,9 @@ def test_an_install_by_the_first_script_is_upgraded_with_its_data_and_one_comman
     machine(stand_in("second"))
     machine("systemctl enable --now carmood-can")
     assert running(machine) == "second"
-    machine("carmood-rollback")
+    assert "0.1.0 would listen" in machine("touch /var/lib/carmood/off; carmood-rollback", check=False)
+    assert running(machine) == "second"
+    machine("rm /var/lib/carmood/off; carmood-rollback")
     assert (running(machine), show(machine, "ActiveState", "carmood-can")) == ("old", "inactive")
     machine("carmood-rollback")
     assert running(machine) == "second"
@@ -229,6 +231,11 @@ def test_the_installed_service_gets_ready_hears_words_keeps_a_hold_when_restarte
     assert (show(machine, "NRestarts", "carmood-can"), show(machine, "ActiveState", "carmood-can")) == ("0", "active")
     assert machine(f"stat -c %U:%G /proc/{show(machine, 'MainPID', 'carmood-can')}").strip() == "carmood-can:carmood"
     assert machine("cat /run/carmood-can.log") == "carmood: ready: sending CarmoodState on can0\n"
+
+    libraries = " ".join(f"{sysconfig.get_path('purelib')}/{name}" for name in ("zmq", "msgspec"))
+    own_python = f"PYTHONPATH=/opt/carmood/current/clients:/run/own {PYTHON} -SP"
+    machine(f"mkdir /run/own; ln -s {libraries} /run/own; {own_python} -c 'import carmood.client as c; c.off()'")
+    assert machine("stat -c %U /var/lib/carmood/off").strip() == "carmood"
 
     machine("systemctl stop carmood")
     assert (show(machine, "Result"), show(machine, "ExecMainStatus")) == ("success", "0")
