@@ -6,7 +6,7 @@ from typing import Any
 from carmood.events import ChooseDriver, Hold, Mark, Off, On, Release, Reset
 from carmood.vehicle.dbc import Catalogue
 from carmood.vehicle.settings import CanSettings, Trigger
-from carmood.vehicle.watch import Watch, key_value
+from carmood.vehicle.watch import Watch, as_number
 
 Order = Hold | Release | Reset | Mark | Off | On | ChooseDriver
 #: A later reset would hit the new driver's own evidence, and a later mark would point at the wrong moment.
@@ -124,6 +124,6 @@ def make_triggers(catalogue: Catalogue, settings: CanSettings) -> list[Rule]:
         positions = [(switch.off, "off"), (switch.on, "on"), (switch.idle, "idle")]
         rules.append(Switch("listening", Watch(catalogue, switch.signal, positions, None), buttons=switch.idle != ()))
     if driver := settings.driver:
-        names = [(key_value(key), name) for key, name in driver.names.items()]
+        names = [(as_number(key), name) for key, name in driver.names.items()]
         rules.append(Chooser("driver", Watch(catalogue, driver.signal, names, "")))
     return rules

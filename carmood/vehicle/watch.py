@@ -27,7 +27,8 @@ class Watch(Generic[Meaning]):
             if values is None and signal.length > 1:
                 raise CarmoodError(f"{name} has several values; say with `when` which{choices} count")
             for value in values if isinstance(values, tuple) else [1 if values is None else values]:
-                raws = [value] if isinstance(value, int) else [raw for text, raw in table if text == plain(value)]
+                named = [raw for text, raw in table if isinstance(value, str) and text == plain(value)]
+                raws = named or ([number] if isinstance(number := as_number(str(value)), int) else [])
                 if not raws:
                     advice = f"a number or one{choices}" if table else "a number"
                     raise CarmoodError(f"{name} has no value named {value!r}; write {advice}")
@@ -42,6 +43,6 @@ class Watch(Generic[Meaning]):
         return self._meanings.get(raw, self._other)
 
 
-def key_value(key: str) -> int | str:
-    """A TOML key is text even where it is a number."""
-    return int(key, 16 if "x" in key else 10) if re.fullmatch(r"-?[0-9]{1,20}|0x[0-9a-fA-F]{1,16}", key) else key
+def as_number(text: str) -> int | str:
+    """The number that the text spells, if any. A TOML key is always text, and people put values in quotes."""
+    return int(text, 16 if "x" in text else 10) if re.fullmatch(r"-?[0-9]{1,20}|0x[0-9a-fA-F]{1,16}", text) else text

@@ -102,7 +102,7 @@ def orders(trigger, *values):
 
 
 def test_a_switch_insists_on_off_and_switches_on_only_when_it_is_moved(trigger):
-    text = 'listening = { signal = "Call", off = 1, on = 0 }'
+    text = 'listening = { signal = "Call", off = "1", on = 0 }'
     assert orders(trigger(text), 0, 3, 0, True, False) == [None] * 5
     assert orders(trigger(text), 1, 1, False, 3, True, 0, 0) == [Off(), None, Off(), None, Off(), On(), None]
 
