@@ -48,7 +48,7 @@ class Folder:
                 labelling.sources = [printable(each.name) for each in label_files(drive)]
         except CarmoodError as error:
             labelling.fault = printable_lines(error)
-            log.warning("%s\nThe report cannot save this drive's labels until that is mended.", labelling.fault)
+            log.warning("the report cannot save labels of %s until its label file is mended", printable(drive))
         if (owner := self._owners.setdefault(file, self.name(drive))) != self.name(drive):
             labelling.fault = f"{printable(file)} is also the label file of {owner}; rename one of the two drives"
         return labelling

@@ -2,12 +2,9 @@
 
 import base64
 import hashlib
-import logging
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from logging.handlers import BufferingHandler
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -16,6 +13,8 @@ import msgspec
 
 from carmood.analyser import Analyser
 from carmood.corpora.labels import NOT_THE_DRIVER
+from carmood.drives import fleet
+from carmood.drives.outcome import Outcome
 from carmood.errors import CarmoodError
 from carmood.plumbing.display import COLOURS, printable
 from carmood.plumbing.storage import write_whole
@@ -28,7 +27,6 @@ from carmood.sound import RATE
 
 #: They are joined in this order and share one scope.
 SCRIPTS = ("base", "labels", "zip", "saving", "player", "lanes", "chart", "list", "review", "drive", "overview", "main")
-READERS = [logging.getLogger(f"carmood.{name}") for name in ("sources", "recording")]
 
 
 class Report:
@@ -45,20 +43,14 @@ class Report:
         self._drives: dict[str, dict[str, Any]] = {}
         self._blocks: list[str] = []
         self._unread: dict[str, str] = {}
-        self._log = BufferingHandler(sys.maxsize)
-        self._log.setLevel(logging.WARNING)
+        self._outcomes: dict[Path, Outcome] = {}
 
     def track(self, drive: Path) -> Track:
-        """Until the drive is added or left out, what its readers warn of is noted for the page."""
-        self._log.flush()
-        for reader in READERS:
-            reader.addHandler(self._log)
         header = Recording(drive).header if self._recorded_events and is_recording(drive) else None
         return Track(header.start if header and header.audio else 0.0, audio_limit=self._audio_left)
 
     def add(self, drive: Path, track: Track, texts: Mapping[int, str]) -> None:
         """Take a drive that has ended, and the words of its utterances if they are wanted."""
-        warnings = self._warnings()
         if (name := self._folder.name(drive)) in self._drives:
             return
         bundle, outcome, number = self._analyser.bundle, track.outcome, len(self._drives)
@@ -77,16 +69,18 @@ class Report:
             "classes": classes,
             "speech": list(speech.items()),
             "aside": sum(each.end - each.start for each in outcome.others),
-            "valid": track.valid_seconds,
-            "count": len(heard),
+            "valid": outcome.valid_s,
+            "seconds": outcome.seconds,
             "alerts": alerts,
             "alertKinds": outcome.alert_kinds,
-            "marks": [(t, printable(label)) for t, label in track.marks],
-            "warnings": [printable(each.replace(str(drive), name)) for each in warnings],
+            "marks": [(t, printable(label)) for t, label in outcome.marks],
+            "faults": [fault for each in outcome.faults.values() for fault in each],
+            "warnings": [printable(each.replace(str(drive), name)) for each in outcome.warnings],
             "attributions": track.attributions,
             "labelling": self._folder.labelling(drive, track, bundle.classes),
         }
-        order = teaching_order(heard, track.marks, alerts)
+        self._outcomes[drive] = outcome
+        order = teaching_order(heard, outcome.marks, alerts)
         detail = {"utterances": heard, "order": order, "states": track.states, "stretches": track.stretches}
         self._blocks.append(_block(f"detail-{number}", detail | {"levels": track.levels}))
         self._private |= any(each.text for each in heard)
@@ -96,13 +90,21 @@ class Report:
 
     def leave_out(self, drive: Path, error: CarmoodError) -> None:
         """Have the page say that this drive is missing from it, and why."""
-        self._warnings()
         self._unread[self._folder.name(drive)] = printable_lines(error)
 
-    def _warnings(self) -> list[str]:
-        for reader in READERS:
-            reader.removeHandler(self._log)
-        return list(dict.fromkeys(record.getMessage() for record in self._log.buffer))
+    def _fleet(self) -> dict[str, Any]:
+        """The summary that the terminal gives. In it, the files of one trip are one drive."""
+        numbers = {str(path): number for number, path in enumerate(self._outcomes)}
+        trips = fleet.summarise(self._outcomes, self._analyser.bundle.classes)
+        self._private |= any(trip.driver for trip in trips)
+
+        def row(summary: fleet.Summary) -> dict[str, Any]:
+            names = {each: printable(name) for each in fleet.GROUPS if (name := getattr(summary, each))}
+            own = {"seconds": summary["seconds"][""], "files": [numbers[file] for file in summary.files]}
+            return summary.figures() | names | own
+
+        groups = {",".join(by): [*map(row, fleet.grouped(trips, by))] for by in (*zip(fleet.GROUPS), fleet.GROUPS)}
+        return {"trips": [*map(row, trips)], "groups": groups, "total": row(fleet.total(trips))}
 
     def write(self, path: Path) -> bool:
         """Write the page, unless no drive could be read."""
@@ -119,6 +121,7 @@ class Report:
             "quietestDb": QUIETEST_DB,
             "folder": printable(self._folder.path.name or "/"),
             "drives": list(self._drives.values()),
+            **self._fleet(),
             "unread": list(self._unread.items()),
         }
         script, style = "\n".join(_source(f"{name}.js") for name in SCRIPTS), _source("page.css")

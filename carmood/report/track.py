@@ -1,7 +1,6 @@
 """What the page needs of a drive, gathered while it plays."""
 
 import io
-from itertools import pairwise
 
 import numpy as np
 import soundfile
@@ -10,7 +9,6 @@ from carmood.drives.outcome import Outcome
 from carmood.drives.player import Audio, Played
 from carmood.errors import CarmoodError
 from carmood.messages import Attribution, State
-from carmood.recording.reader import Marked
 from carmood.sound import RATE
 from carmood.timeline import STATE_PERIOD
 
@@ -28,7 +26,6 @@ class Track:
         self.start = start
         self.samples = 0
         self.outcome = Outcome()
-        self.marks: list[Marked] = []
         #: (stream time, seconds of audio before it) wherever the audio begins or resumes after a gap.
         self.stretches: list[tuple[float, float]] = []
         #: (stream time, what is shown, whether that is valid) at each change: an emotion, `unsure`, a status or `gap`.
@@ -43,18 +40,10 @@ class Track:
     def add(self, item: Played) -> None:
         if isinstance(item, Audio):
             self._add_audio(item)
-        elif isinstance(item, Marked):
-            self.marks.append(item)
         else:
             if isinstance(item, State):
                 self._add_state(item)
             self.outcome.add(item)
-
-    @property
-    def valid_seconds(self) -> float:
-        return sum(
-            after[0] - t for (t, _, valid), after in pairwise([*self.states, (self.outcome.end, "", False)]) if valid
-        )
 
     def audio(self) -> bytes:
         """Ogg Vorbis, without the gaps. The track takes no more after this."""

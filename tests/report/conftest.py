@@ -4,6 +4,7 @@ from carmood.analyser import Analyser
 from carmood.config import Config, WordsSettings
 from carmood.report.page import Report
 from tests.drives.conftest import angry, carmood, own_home, short, wav  # noqa: F401
+from tests.drives.test_summary import vans  # noqa: F401
 from tests.needs import need
 from tools.rigs.browser import PROGRAMS, Browser, installed
 

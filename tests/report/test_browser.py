@@ -178,6 +178,42 @@ def test_several_drives_have_an_overview_addresses_and_one_archive(browser, carm
     assert "<b>a deer" in browser.text("#events") and "holds no audio" in browser.text("#review")
 
 
+def table(browser, name):
+    heads, *rows = browser.evaluate(f"[...byId('{name}').rows].map((row) => [...row.cells].map((td) => td.innerText))")
+    return [dict(zip(heads, row, strict=True)) for row in rows]
+
+
+def test_the_overview_groups_and_sorts_the_terminals_figures(browser, carmood, vans, tmp_path):
+    folder = shutil.copytree(vans, tmp_path / "vans")
+    sorted((folder / "van-7").iterdir())[1].with_suffix(".csv").write_text("start,end,emotion\n0,11,anger\n")
+    options = "--as-recorded", "--json", "--group-by=driver", "--report", (page := tmp_path / "r.html")
+    *drives, ada, bob, total = carmood("replay", folder, *options).rows
+    browser.open(page)
+    assert browser.text("#name") == "4 drives in vans" and page.stat().st_mode & 0o777 == 0o600
+    assert [(row["vehicle"], row["drives"]) for row in table(browser, "groups")] == [("van-12", "2"), ("van-7", "2")]
+    browser.click("#grouping [value=driver]")
+    shown = [*table(browser, "groups"), *table(browser, "drives")]
+    for row, told in zip(shown, [ada["group"], bob["group"], *drives, total["total"]], strict=True):
+        assert row["driver"] == (told["driver"] or "") and row["state valid"] == f"{told['valid_share']:.0%}"
+        assert row["anger an hour"].startswith(f"{told['alerts_per_hour']['anger']:.2f} (")
+        assert (int(row["marks"]), int(row["faults"])) == (told["marks"], sum(told["faults"].values()))
+    assert shown[0]["anger recall"].split()[1:] == [f"({ada['group']['recall']['anger']['count']}", "of", "1)"]
+
+    browser.click("#drives th:nth-child(3) button")
+    browser.press("Enter")
+    browser.click("#drives tbody tr:nth-child(2) a:nth-of-type(2)")
+    browser.until("view.drive")
+    assert browser.text("#name").startswith("van-12/000002")
+    browser.click("#home")
+    browser.until("!view.drive")
+    browser.reload()
+    assert [row["driver"] for row in table(browser, "groups")] == ["Bob", "Ada"]
+    assert [row["driver"] for row in table(browser, "drives")] == ["Bob", "Ada", "Ada", "Ada", ""]
+    for width in (1400, 375):
+        browser.resize(width, 700)
+        assert browser.evaluate("document.documentElement.scrollWidth") <= width
+
+
 def test_each_kind_of_alert_shows_its_levels_and_a_click_on_it_goes_to_its_causes(browser, report):
     roused = [
         said(50, "joy", arousal=0.9),

@@ -19,7 +19,9 @@ const likeliest = (values) => values.indexOf(Math.max(...values));
 const middle = (span) => (span.start + span.end) / 2;
 const holds = (span, t) => span.start <= t && t <= span.end;
 const spoken = (name) => name.replaceAll("_", " ");
-const percent = (part, whole) => `${Math.round((100 * part) / (whole || 1))}%`;
+// Rounded as in the terminal.
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0, roundingMode: "halfEven" });
+const percent = (part, whole = 1) => `${WHOLE.format(100 * (part / (whole || 1)))}%`;
 const counted = (count, thing) => `${count} ${thing}${count === 1 ? "" : "s"}`;
 
 // A drive's utterances, states and levels are read when they are first needed.
@@ -81,27 +83,28 @@ function fillTable(table, columns, things, action) {
   return rows;
 }
 
-// The figures above one drive, or above all.
-function fillFacts(list, drives) {
-  const total = (measure) => sum(drives.map(measure));
-  const seconds = total((drive) => drive.end - drive.start), alerts = total((drive) => drive.alerts.length);
-  const facts = {
-    "Length": wholeClock(seconds),
-    "Speech": wholeClock(total(speechOf)),
-    "Set aside": wholeClock(total((drive) => drive.aside)),
-    "State valid": percent(total((drive) => drive.valid), seconds),
-    "Alerts": alerts,
-    "Alerts an hour": ((3600 * alerts) / (seconds || 1)).toFixed(1),
-  };
-  const card = ([name, value]) => element("div", [element("dt", [name]), element("dd", [value])]);
-  list.replaceChildren(...Object.entries(facts).map(card));
+// The figures above one drive, or above all. `alerts` holds [kind, what to say of it].
+function fillFacts(list, drives, seconds, valid, alerts) {
+  const facts = [
+    ["Length", wholeClock(seconds)],
+    ["Speech", wholeClock(sum(drives.map(speechOf)))],
+    ["Set aside", wholeClock(sum(drives.map((drive) => drive.aside)))],
+    ["State valid", percent(valid)],
+    ...alerts.map(([kind, text]) => [badge(kind, `${kind} alerts`), text]),
+  ];
+  list.replaceChildren(...facts.map(([name, value]) => element("div", [element("dt", [name]), element("dd", [value])])));
 }
 
 const speechOf = (drive) => sum(drive.speech.map(([, seconds]) => seconds));
 
-function fillLegend(legend, drives) {
-  const totals = new Map(), all = sum(drives.map(speechOf));
+function speechByName(drives) {
+  const totals = new Map();
   for (const [name, seconds] of drives.flatMap((drive) => drive.speech)) totals.set(name, (totals.get(name) ?? 0) + seconds);
+  return totals;
+}
+
+function fillLegend(legend, drives) {
+  const totals = speechByName(drives), all = sum([...totals.values()]);
   const shares = [...totals].map(([name, seconds]) => badge(name, `${name} ${percent(seconds, all)}`));
   legend.replaceChildren(element("span", ["Of the speech:"], { className: "quiet" }), ...shares);
 }

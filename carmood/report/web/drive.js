@@ -1,4 +1,4 @@
-// One drive's page: its figures, and its alerts and marks.
+// One drive's page: its figures, and its alerts, marks and faults.
 
 const ATTRIBUTIONS = {
   position: "the driver is told from others by their seat",
@@ -7,7 +7,8 @@ const ATTRIBUTIONS = {
 };
 
 function openDrive(drive) {
-  fillFacts(byId("facts"), [drive]);
+  const alerts = drive.alertKinds.map((kind) => [kind, drive.alerts.filter((each) => each.kind === kind).length]);
+  fillFacts(byId("facts"), [drive], drive.seconds, drive.valid / (drive.seconds || 1), alerts);
   fillLegend(byId("legend"), [drive]);
   const sentences = drive.attributions.map(([t, how], index) => `${index ? `From ${clock(t)}` : "Here"} ${ATTRIBUTIONS[how]}.`);
   byId("attribution").textContent = sentences.join(" ");
@@ -36,6 +37,10 @@ const markEvents = (drive) => drive.marks.map(([t, text]) => {
   return { start: t, end: t, what: "mark", text, first };
 });
 
+// What is wrong with the file itself stands above the chart.
+const faultEvents = (drive) => drive.faults.filter(([kind]) => kind !== "file").map(([kind, start, end]) => (
+  { start, end, what: "fault", text: spoken(kind) + (end > start ? `, until ${clock(end)}` : "") }));
+
 function fillEvents(drive) {
   const alerts = alertEvents(drive), marks = markEvents(drive);
   const columns = [
@@ -43,7 +48,7 @@ function fillEvents(drive) {
     ["event", (event) => event.what],
     ["", (event) => event.text, "text"],
   ];
-  fillTable(byId("events").querySelector("table"), columns, [...alerts, ...marks].sort((a, b) => a.start - b.start), visit);
+  fillTable(byId("events").querySelector("table"), columns, [...alerts, ...marks, ...faultEvents(drive)].sort((a, b) => a.start - b.start), visit);
   const watched = `watching for ${drive.alertKinds.join(", ") || "nothing"}`;
   byId("events").querySelector("h2").textContent = `${counted(alerts.length, "alert")} (${watched}), ${counted(marks.length, "mark")}`;
 }

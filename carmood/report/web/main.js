@@ -31,7 +31,7 @@ function followAddress() {
 }
 
 function showHeader(drive) {
-  byId("name").textContent = document.title = drive?.name ?? `${counted(data.drives.length, "drive")} in ${data.folder}`;
+  byId("name").textContent = document.title = drive?.name ?? `${counted(data.trips.length, "drive")} in ${data.folder}`;
   byId("overview").hidden = Boolean(drive);
   byId("drive").hidden = !drive;
   byId("places").hidden = !(drive && several);

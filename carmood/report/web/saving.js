@@ -7,7 +7,7 @@ const asText = (cell) => quoted(/^\s*[=+\-@]/.test(cell) ? `'${cell}` : cell);
 
 const digestOf = (drive) => crc32(new TextEncoder().encode(labelsOf(drive).map((each) => [each.start, each.end, each.emotion]).join()));
 const lastDownload = (drive) => (kept(drive).download?.page === data.made ? kept(drive).download.digest : undefined);
-const isDownloaded = (drive) => lastDownload(drive) === digestOf(drive);
+const isDownloaded = (drive) => lastDownload(drive) !== undefined && lastDownload(drive) === digestOf(drive);
 // A page cannot see whether a download arrived, so only the next report can find labels saved.
 const isUnsaved = (drive) => pendingEdits(drive).length > 0 || (lastDownload(drive) !== undefined && !isDownloaded(drive));
 
