@@ -113,6 +113,13 @@ def test_labels_beside_the_drive_are_kept_and_the_browsers_follow_the_content(br
     assert browser.text("#choices [aria-pressed=true]").endswith("fear")
 
 
+def test_labels_of_speech_that_another_bundle_cuts_otherwise_do_not_contradict_each_other(browser, report, tmp_path):
+    for start, key in (1, ANGER), (5, JOY):
+        browser.open(report({"a.wav": drive(20, said(start, seconds=6))}))
+        browser.press(key)
+    assert read_labels(saved(browser, tmp_path)) == [(1, 5, "anger"), (5, 11, "joy")]
+
+
 def test_replay_and_evaluate_read_what_was_saved_of_a_file_from_mid_drive(browser, carmood, angry, speech, tmp_path):
     config = Config(bundle=angry, words=WordsSettings(enabled=False), record=RecordSettings(folder=tmp_path / "all"))
     with pytest.MonkeyPatch.context() as patch, Analyser(config) as analyser:

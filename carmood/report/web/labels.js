@@ -88,8 +88,9 @@ function labelsOf(drive) {
   if (!drive.labels) {
     const edits = pendingEdits(drive);
     const cut = (parts, edit) => parts.flatMap((part) => around(drive, part, edit));
-    const rest = givenLabels(drive).flatMap((label) => edits.filter((edit) => touches(label, edit)).reduce(cut, [label]));
-    drive.labels = [...rest, ...edits.filter((edit) => edit.emotion !== null)].sort((a, b) => a.start - b.start);
+    const left = (label, later) => later.filter((edit) => touches(label, edit)).reduce(cut, [label]);
+    const own = edits.flatMap((edit, index) => (edit.emotion === null ? [] : left(edit, edits.slice(index + 1))));
+    drive.labels = [...givenLabels(drive).flatMap((label) => left(label, edits)), ...own].sort((a, b) => a.start - b.start);
   }
   return drive.labels;
 }
