@@ -221,6 +221,7 @@ class Monitor:
             case events.Off():
                 time.hold(events.OFF, events.MAX_SECONDS)
                 yield from (*self._close(), *self._judge.forget(self.t, "reset"))
+                self._voices.state.enrolment = None
             case events.On():
                 time.release(events.OFF)
             case events.Record():

@@ -95,6 +95,8 @@ class Replay:
             self._tally.total()
         elif self._references and not arguments.update:
             passed = self._tally.verdict(arguments.tolerance, arguments.alert_tolerance)
+            if not (passed or arguments.recorded_events) and any(trip.starts[0] for trip in trips):
+                log.info("a drive here began in mid-run; --recorded-events starts from what the monitor knew by then")
             return self._status or (0 if passed else DIFFERS)
         return self._status
 

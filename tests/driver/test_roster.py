@@ -10,7 +10,7 @@ from carmood.cli import main
 from carmood.config import Config, DriverSettings, RecordSettings, WordsSettings
 from carmood.driver import roster
 from carmood.errors import CarmoodError
-from carmood.events import Enrol, Forget, Gap, Reset
+from carmood.events import Enrol, Forget, Gap, Off, Reset
 from carmood.recording.reader import Recording
 from tests.needs import need
 
@@ -115,15 +115,17 @@ def test_what_root_enrols_belongs_to_the_folders_owner(config, tmp_path, speech)
     assert owners == {"drivers": (1234, 1235, 0o700), "Ada.json": (1234, 1235, 0o600)}
 
 
-def test_an_enrolment_goes_on_through_a_reset_and_fails_without_speech(config, talk):
+def test_an_enrolment_goes_on_through_a_reset_and_fails_without_speech_or_when_switched_off(config, talk):
     with Analyser(config) as analyser:
         analyser.handle(Enrol(100))
         analyser.push(talk)
         analyser.handle(Reset())
         enrolment = analyser.monitor.enrolment
         assert (enrolment.status, enrolment.wanted_s) == ("listening", 100) and 2 < enrolment.heard_s < 6
-        analyser.handle(Gap(121))
-        assert analyser.monitor.enrolment.status == "failed"
+        for end in (Gap(121), Off()):
+            analyser.handle(Enrol())
+            analyser.handle(end)
+            assert analyser.monitor.enrolment.status == "failed"
 
 
 def test_the_number_of_profiles_is_bounded(config, monkeypatch):
