@@ -45,7 +45,9 @@ def _all_in(folder: Path) -> list[Path]:
 
 
 def _holds_profile(path: Path) -> bool:
-    """As every release begins one, or as an editor may have left it."""
+    """As every release begins one, or as an editor may have left it. One that root made cannot be read."""
+    if path.suffix == ".json" and not os.access(path, os.R_OK):
+        return True
     with path.open("rb") as file:
         head = file.read(4096)
     return head.startswith(b'{"format":') or (b'"bundle"' in head and b'"habit"' in head)
