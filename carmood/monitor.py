@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from carmood import events
 from carmood.bundle import Bundle
+from carmood.channels.ears import Ears, EarsState, roles_for
 from carmood.config import Config
 from carmood.driver.profile import Known
 from carmood.errors import CarmoodError
@@ -18,7 +19,6 @@ from carmood.judging import Judge, JudgeState
 from carmood.messages import Enrolment, Message, State
 from carmood.sound import RATE
 from carmood.sound.samples import as_block
-from carmood.speakers.ears import Ears, EarsState, roles_for
 from carmood.speakers.voices import Voices, VoicesState
 from carmood.timeline import STATE_PERIOD, Timeline
 from carmood.voice.panel import panel_of

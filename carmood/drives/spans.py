@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from carmood.channels.ears import roles_for
+from carmood.channels.microphones import Microphones
 from carmood.config import AudioSettings
 from carmood.corpora.clips import Clip
 from carmood.drives.player import read_drive
@@ -19,8 +21,6 @@ from carmood.plumbing.storage import replacing
 from carmood.recording.reader import is_recording
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
-from carmood.speakers.ears import roles_for
-from carmood.speakers.microphones import Microphones
 
 
 def cut_out(clips: Sequence[Clip], audio: AudioSettings, folder: Path) -> list[Clip]:

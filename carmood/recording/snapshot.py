@@ -1,10 +1,10 @@
 """A monitor's state as bytes, so that a recording which begins in mid-drive can be reproduced alone."""
 
 from carmood.bundle import Bundle
+from carmood.channels.ears import Ears
 from carmood.errors import CarmoodError
 from carmood.monitor import MonitorState
 from carmood.plumbing.packing import same_shapes, unpack
-from carmood.speakers.ears import Ears
 
 
 def read_snapshot(snapshot: bytes, bundle: Bundle) -> MonitorState:

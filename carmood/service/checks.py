@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from carmood.analyser import Analyser
 from carmood.bundle import load_bundle
 from carmood.bus.endpoints import find_control
+from carmood.channels.suggest import suggest_roles
 from carmood.client import Subscriber
 from carmood.config import AudioSettings, BusSettings, Config, RecordSettings
 from carmood.drives import SYNTHETIC_DRIVE
@@ -25,7 +26,6 @@ from carmood.service.orders import SWITCHED_OFF, is_off
 from carmood.service.publisher import Publisher
 from carmood.sound import RATE
 from carmood.sources.microphone import Microphone
-from carmood.speakers.suggest import suggest_roles
 
 LISTEN_S = 3.0
 #: To suggest roles: the seconds of speech and of playback, and those that the user gets to change over.

@@ -1,1 +1,1 @@
-"""Whose speech it is: the microphones, their echo, a speaker's place, and voices."""
+"""Whose speech it is: a speaker's place, and voices."""

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from carmood.channels.cues import HERTZ
 from carmood.sound import RATE
-from carmood.speakers.cues import HERTZ
 
 WEIGHTS = Path(__file__).parent / "seats.npz"
 #: The network's classes.

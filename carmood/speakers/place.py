@@ -6,8 +6,8 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from carmood.speakers.cues import BANDS, ECHO, HEAD, OWN, PARTS
-from carmood.speakers.microphones import microphones_of
+from carmood.channels.cues import BANDS, ECHO, HEAD, OWN, PARTS
+from carmood.channels.microphones import microphones_of
 from carmood.speakers.pair import ACROSS, BEHIND, DRIVER, FEW, FRONT, GAPS, Wiring, misfit, seat_scores
 
 Whose = Literal["driver", "position", "loudspeaker", "unknown"]

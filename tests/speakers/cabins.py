@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from carmood.channels.cues import OWN
+from carmood.channels.microphones import Microphones
 from carmood.corpora.noise import rms, road
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
-from carmood.speakers.cues import OWN
-from carmood.speakers.microphones import Microphones
 from carmood.speakers.place import Place
 
 LEVEL = 0.04

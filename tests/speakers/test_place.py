@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from carmood.channels.microphones import Microphones
 from carmood.corpora.simulator import LAYOUTS, SEATS, SimulatedCabin, simulated_cabin
-from carmood.speakers.microphones import Microphones
 from carmood.speakers.place import Place
 from tests.speakers.cabins import roles_of, take, talk, utterance, whose
 

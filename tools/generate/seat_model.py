@@ -14,6 +14,8 @@ import pyroomacoustics as acoustics
 from scipy import signal
 from sklearn.neural_network import MLPClassifier
 
+from carmood.channels.cues import BANDS, HEAD, HERTZ, PARTS
+from carmood.channels.microphones import Microphones
 from carmood.corpora.augment import stretched
 from carmood.corpora.noise import Generator, rms, road
 from carmood.corpora.simulator import RESPONSE, SOUND_SPEED, SimulatedCabin
@@ -23,8 +25,6 @@ from carmood.plumbing.workers import Workers
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
 from carmood.sources.files import read_audio
-from carmood.speakers.cues import BANDS, HEAD, HERTZ, PARTS
-from carmood.speakers.microphones import Microphones
 from carmood.speakers.pair import ACROSS, BEHIND, DRIVER, FRONT, Wiring, misfit
 from carmood.speakers.place import OURS, THEIRS
 

@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 
 from carmood.bundle import Part
+from carmood.channels.microphones import Microphones, MicrophonesState
 from carmood.errors import CarmoodError
 from carmood.events import Role
 from carmood.plumbing.display import counted
 from carmood.sound.steps import Step, Stepper, StepperState
-from carmood.speakers.microphones import Microphones, MicrophonesState
 from carmood.speakers.place import Place, PlaceState
 
 

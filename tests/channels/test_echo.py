@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from carmood.channels.microphones import Microphones
 from carmood.corpora.simulator import SimulatedCabin, simulated_cabin
 from carmood.sound import RATE
-from carmood.speakers.microphones import Microphones
 from tests.speakers.cabins import take, talk, whose
 
 ROLES = ("driver", "reference")

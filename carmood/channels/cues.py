@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 import rocket_fft  # noqa: F401 - lets Numba compile np.fft
 
+from carmood.channels.echo import EMPHASIS, SIZE
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
 from carmood.sound.jit import kernel
-from carmood.speakers.echo import EMPHASIS, SIZE
 
 #: The shares of the spectrum in which the cabin's own sound stands out, and in which the echo is over the noise.
 OWN, ECHO, HEAD = 0, 1, 2

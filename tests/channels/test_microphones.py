@@ -3,10 +3,10 @@ import copy
 import numpy as np
 import pytest
 
+from carmood.channels.microphones import Microphones
 from carmood.corpora.simulator import simulated_cabin
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
-from carmood.speakers.microphones import Microphones
 from tests.speakers.cabins import take, talk, whose
 
 

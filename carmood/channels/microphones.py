@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from carmood.channels.choice import Choice, ChoiceState
+from carmood.channels.cues import Cues, CueState
+from carmood.channels.echo import Canceller, EchoState
 from carmood.sound.detector import STEP
-from carmood.speakers.choice import Choice, ChoiceState
-from carmood.speakers.cues import Cues, CueState
-from carmood.speakers.echo import Canceller, EchoState
 
 
 def microphones_of(roles: Sequence[str]) -> list[int]:

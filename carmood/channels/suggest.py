@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from carmood.channels.choice import EMPTY, FAINT, lead
+from carmood.channels.cues import OWN
+from carmood.channels.microphones import Microphones
 from carmood.config import Role
 from carmood.errors import CarmoodError
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
-from carmood.speakers.choice import EMPTY, FAINT, lead
-from carmood.speakers.cues import OWN
-from carmood.speakers.microphones import Microphones
 from carmood.speakers.place import OURS, Place
 
 #: A channel hears speech if this share of its spectrum stands out of its noise, in so many steps.
