@@ -20,6 +20,7 @@ Shed = Literal["early_estimates", "words", "audio"]
 Speaker = Literal["driver", "unknown"]
 Attribution = Literal["position", "voice", "none"]
 Grounds = Literal["position", "loudspeaker", "voice", "song"]
+ChannelStatus = Literal["ok", "silent", "dead", "copy", "late", "drifting", "swapped", "clipped", "unheard"]
 OutburstKind = Literal["scream", "laughter"]
 
 
@@ -129,6 +130,13 @@ class Enrolment(msgspec.Struct, kw_only=True):
     wanted_s: float
 
 
+class Channel(msgspec.Struct, kw_only=True):
+    """One channel of the audio, and whether it works."""
+
+    role: str
+    status: ChannelStatus
+
+
 class Health(Message, kw_only=True, tag="health"):
     """How the live monitor itself is doing."""
 
@@ -154,6 +162,7 @@ class Health(Message, kw_only=True, tag="health"):
     #: The chosen driver's name.
     driver: str | None = None
     enrolment: Enrolment | None = None
+    channels: list[Channel] = []
 
 
 TOPICS: dict[str, type[Message]] = {

@@ -1,6 +1,7 @@
 """The core: samples and events in, messages out. It knows no socket, device, process or wall clock."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import assert_never
 
 import msgspec
@@ -10,16 +11,20 @@ from msgspec.structs import replace
 from carmood import events
 from carmood.bundle import Bundle
 from carmood.channels.ears import Ears, EarsState, roles_for
+from carmood.channels.microphones import Seating
 from carmood.config import Config
 from carmood.driver.profile import Known
 from carmood.errors import CarmoodError
 from carmood.events import Event, Role, Voice, Words
 from carmood.hearing import Finding, Hearing, HearingState
 from carmood.judging import Judge, JudgeState
-from carmood.messages import Enrolment, Message, State
+from carmood.messages import Channel, Enrolment, Message, State
 from carmood.sound import RATE
+from carmood.sound.detector import STEP
 from carmood.sound.samples import as_block
-from carmood.speakers.voices import Voices, VoicesState
+from carmood.speakers.place import Place, PlaceState
+from carmood.speakers.seating import found_seating, judged_channels, seated
+from carmood.speakers.voices import ENROLMENT_WAIT_S, Voices, VoicesState
 from carmood.timeline import STATE_PERIOD, Timeline
 from carmood.voice.panel import panel_of
 from carmood.words.listener import Listener
@@ -30,6 +35,10 @@ class MonitorState(msgspec.Struct):
 
     roles: tuple[Role, ...]
     ears: EarsState | None = None
+    place: PlaceState | None = None
+    seating: Seating | None = None
+    #: The stream time until which an enrolment waits for speech.
+    enrolling_until: float = 0.0
     timeline: Timeline = msgspec.field(default_factory=Timeline)
     hearing: HearingState | None = None
     judge: JudgeState | None = None
@@ -64,7 +73,7 @@ class Monitor:
         self._hearing = Hearing(self._panel, self._voices, listener, self._own.hearing)
         self._judge = Judge(bundle, config.driver, self._own.judge)
         self._ears = Ears(bundle.parts["detector"], self._own.roles, state=self._own.ears)
-        self._judge.state.placed = self._ears.place.known
+        self._place = Place(self._ears.roles, self._ears.channels, self._own.place)
         #: The enrolments that have been completed.
         self.enrolments = 0
         self._enrolment: Enrolment | None = None
@@ -101,13 +110,19 @@ class Monitor:
         return self._own.roles
 
     @property
+    def channels(self) -> list[Channel]:
+        """Each channel's role as it is used, and whether it works."""
+        return judged_channels(self._ears, self._place)
+
+    @property
     def absent_experts(self) -> list[str]:
         return self._panel.absent
 
     @property
     def known(self) -> Known:
         """What has been learnt of the driver, up to the first reset, for their profile."""
-        return self._own.before_reset or Known(self._judge.habit, self._voices.state.driver, self._judge.state.enrolled)
+        known = Known(self._judge.habit, self._voices.state.driver, self._judge.state.enrolled)
+        return replace(self._own.before_reset or known, seating=self._own.seating)
 
     @property
     def enrolment(self) -> Enrolment | None:
@@ -123,7 +138,7 @@ class Monitor:
         own = self._own
         before_reset = own.before_reset and replace(own.before_reset, voiceprint=None)
         stages = {"ears": self._ears.state, "hearing": self._hearing.state, "judge": self._judge.state}
-        return replace(own, **stages, before_reset=before_reset)
+        return replace(own, **stages, place=self._place.state, before_reset=before_reset)
 
     def meet(self, known: Known | None, *, named: bool) -> None:
         """After `ChooseDriver`, start from the new driver's profile."""
@@ -165,10 +180,15 @@ class Monitor:
         """Echo, frames and detector; then whose voice, the experts and the words; then the judge and the state."""
         if block.shape[1] != self._ears.channels and len(block):
             yield from self._rewire(self._own.roles, block.shape[1])
-        time, ears = self._time, self._ears
-        for step in ears(block):
+        time, own = self._time, self._own
+        # The end of an enrolment may wire the channels anew, so until then none is taken ahead of its time.
+        stepwise = self.t < own.enrolling_until and self._place.state.misfits.size
+        pieces = np.split(block, range(STEP, len(block), STEP)) if stepwise else [block]
+        for step in chain.from_iterable(map(self._ears, pieces)):
+            self._place.follow(step.piece.cues[step.position], enrolling=self.t < own.enrolling_until)
+            self._judge.state.placed = self._place.known
             if time.step(step.energy):
-                yield from self._judged(self._hearing.follow(step, time.now, ears.place))
+                yield from self._judged(self._hearing.follow(step, time.now, self._place))
             if time.now >= time.state_due:
                 yield from self._report()
 
@@ -178,11 +198,15 @@ class Monitor:
             if not isinstance(finding, Words | Voice):
                 yield from self._judge(self.t, finding)
             elif isinstance(finding, Voice) and finding.enrolment:
-                self._note_enrolment(done=finding.enrolment == "done")
+                self._note_enrolment(final=finding.final, done=finding.enrolment == "done")
 
-    def _note_enrolment(self, *, done: bool) -> None:
+    def _note_enrolment(self, *, final: bool, done: bool) -> None:
         voices = self._voices.state
+        self._own.enrolling_until = 0.0 if done else self.t + ENROLMENT_WAIT_S
+        if final:
+            self._place.enrol()
         if done:
+            self._seat(found_seating(self._own.roles, self._ears, self._place))
             self._own.before_reset, self._own.profiled = None, True
             self.enrolments += 1
         if self._enrolment and (heard := voices.driver if done else voices.enrolment and voices.enrolment.heard):
@@ -212,6 +236,8 @@ class Monitor:
                     raise CarmoodError(f"the bundle {self.bundle.identity} cannot tell voices apart; train it again")
                 yield from self._close()
                 self._voices.enrol(self.t, event.seconds)
+                self._own.enrolling_until = self.t + ENROLMENT_WAIT_S
+                self._place.state.enrolment = self._place.state.seat = None
                 self._enrolment = Enrolment(status="listening", heard_s=0.0, wanted_s=event.seconds)
             case events.Reset() | events.ChooseDriver() | events.Forget():
                 yield from (*self._close(), *self._judge.forget(self.t, "reset"))
@@ -221,7 +247,7 @@ class Monitor:
             case events.Off():
                 time.hold(events.OFF, events.MAX_SECONDS)
                 yield from (*self._close(), *self._judge.forget(self.t, "reset"))
-                self._voices.state.enrolment = None
+                self._voices.state.enrolment, self._own.enrolling_until = None, 0.0
             case events.On():
                 time.release(events.OFF)
             case events.Record():
@@ -245,21 +271,31 @@ class Monitor:
             own.before_reset = own.before_reset if own.named else known
         else:
             self._begin(None)
+            own.enrolling_until = 0.0
             own.before_reset, self._enrolment = Known() if isinstance(event, events.Forget) else known, None
 
     def _close(self) -> Iterator[Message | Finding]:
-        return self._judged(self._hearing.close(self._time.now, self._ears.place))
+        return self._judged(self._hearing.close(self._time.now, self._place))
 
     def _begin(self, known: Known | None) -> None:
         known = known or Known()
         self._voices.state = VoicesState(known.voiceprint, last_id=self._voices.state.last_id)
         self._judge.begin(known.habit, enrolled=known.enrolled)
+        self._seat(known.seating)
+
+    def _seat(self, seating: Seating | None) -> None:
+        """The wiring is the car's, so what is known of it stays when the driver changes."""
+        self._own.seating = seating = seating or self._own.seating
+        if seating and seating.given == self._own.roles:
+            self._place = seated(seating, self._ears, self._place)
+        self._judge.state.placed = self._place.known
 
     def _rewire(self, roles: tuple[Role, ...], channels: int) -> Iterator[Message | Finding]:
         ears = Ears(self.bundle.parts["detector"], roles_for(roles, channels, self._channel), channels)
         yield from self._close()
         self._time.now += self._ears.waiting
-        self._own.roles, self._ears, self._judge.state.placed = roles, ears, ears.place.known
+        self._own.roles, self._ears, self._place = roles, ears, Place(ears.roles, channels)
+        self._seat(None)
 
     def _bridge(self, gap: events.Gap) -> Iterator[Message | Finding]:
         yield from self._close()

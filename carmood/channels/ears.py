@@ -1,4 +1,4 @@
-"""All that depends on how the microphones are wired: from blocks of channels to steps, and to places."""
+"""All that depends on how the microphones are wired: from blocks of channels to steps."""
 
 from collections.abc import Iterator
 
@@ -6,12 +6,11 @@ import msgspec
 import numpy as np
 
 from carmood.bundle import Part
-from carmood.channels.microphones import Microphones, MicrophonesState
+from carmood.channels.microphones import Microphones, MicrophonesState, Seating
 from carmood.errors import CarmoodError
 from carmood.events import Role
 from carmood.plumbing.display import counted
 from carmood.sound.steps import Step, Stepper, StepperState
-from carmood.speakers.place import Place, PlaceState
 
 
 class EarsState(msgspec.Struct):
@@ -19,7 +18,6 @@ class EarsState(msgspec.Struct):
     channels: int
     microphones: MicrophonesState | None = None
     stepper: StepperState | None = None
-    place: PlaceState | None = None
 
 
 def roles_for(roles: tuple[Role, ...], channels: int, channel: int | None = None) -> tuple[Role, ...]:
@@ -39,14 +37,13 @@ class Ears:
         self, detector: Part, roles: tuple[Role, ...], channels: int | None = None, state: EarsState | None = None
     ) -> None:
         state = state or EarsState(roles, channels or len(roles) or 1)
-        self._detector, self._roles, self.channels = detector, roles_for(state.roles, state.channels), state.channels
-        self._microphones = Microphones(self._roles, self.channels, state.microphones)
-        self._stepper = Stepper(detector, self._microphones, state.stepper)
-        self.place = Place(self._roles, self.channels, state.place)
+        self._detector, self.roles, self.channels = detector, roles_for(state.roles, state.channels), state.channels
+        self.microphones = Microphones(self.roles, self.channels, state.microphones)
+        self._stepper = Stepper(detector, self._combine, state.stepper)
 
     @property
     def state(self) -> EarsState:
-        return EarsState(self._roles, self.channels, self._microphones.state, self._stepper.state, self.place.state)
+        return EarsState(self.roles, self.channels, self.microphones.state, self._stepper.state)
 
     @property
     def waiting(self) -> int:
@@ -58,5 +55,15 @@ class Ears:
 
     def interrupt(self) -> int:
         """Audio is missing here. What is learnt of the cabin stays. Returns the samples that are dropped with it."""
-        waiting, self._stepper = self.waiting, Stepper(self._detector, self._microphones)
+        waiting, self._stepper = self.waiting, Stepper(self._detector, self._combine)
         return waiting
+
+    def seat(self, seating: Seating) -> None:
+        """Go on with the roles and the skews that an enrolment has found."""
+        if seating.found != self.roles:
+            self.roles, self.microphones = seating.found, Microphones(seating.found, self.channels)
+        for skew, samples in zip(self.microphones.state.skews, seating.skews, strict=True):
+            skew.samples = skew.samples if skew.measured else samples
+
+    def _combine(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.microphones(block)

@@ -25,6 +25,10 @@ HEADROOM = 1.0
 CHANGED = 2.5
 #: A filter that predicts so many times the energy that the microphone hears is stale.
 STALE = 6.0
+#: Where two clocks differ, the echo's delay creeps. The shares of its error that go to the delay and to its speed.
+CREEP = 0.15, 0.01
+#: The fastest creep, in samples a step: 600 ppm.
+MAX_CREEP = 0.2
 _UNKNOWN, _TINY = np.float32(1e12), np.float32(1e-20)
 
 
@@ -45,6 +49,8 @@ class EchoState(msgspec.Struct):
     errors: np.ndarray
     #: (microphones + references, 3) the last sample, the smoothed energy, and the last sample of the echo.
     memory: np.ndarray
+    #: (microphones, 2) the creep in samples a step, and the samples by which the filter has yet to follow it.
+    creep: np.ndarray
     #: Steps filtered, and steps for which the reference has been silent.
     counts: np.ndarray
 
@@ -56,7 +62,8 @@ def new_state(microphones: int, references: int) -> EchoState:
     shapes = (references, SIZE), (rows, 3, BINS), (rows,), (microphones, rows), (microphones, BINS)
     played, spectra, energies, chance, errors = (np.zeros(shape, np.float32) for shape in shapes)
     memory = np.zeros((microphones + references, 3), np.float32)
-    return EchoState(played, spectra, energies, paths, chance, errors, memory, np.array([0, PARTITIONS + 1]))
+    creep = np.zeros((microphones, 2), np.float32)
+    return EchoState(played, spectra, energies, paths, chance, errors, memory, creep, np.array([0, PARTITIONS + 1]))
 
 
 class Canceller:
@@ -64,6 +71,11 @@ class Canceller:
 
     def __init__(self, microphones: int, references: int, state: EchoState | None = None) -> None:
         self.state = state or new_state(microphones, references)
+
+    def restart(self, microphones: int | slice) -> None:
+        """Forget the way from the loudspeakers to these microphones."""
+        self.state.paths[microphones] = self.state.chance[microphones] = self.state.creep[microphones] = 0
+        self.state.paths[microphones, :, 2] = _UNKNOWN
 
     def __call__(self, heard: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(microphones, steps * STEP) and (references, steps * STEP) -> the microphones without their echo, and doubt.
@@ -167,6 +179,28 @@ def _constrain(path: np.ndarray) -> None:
 
 
 @kernel
+def _follow_creep(paths: np.ndarray, echo: np.ndarray, error: np.ndarray, creep: np.ndarray) -> None:
+    """An echo that comes d samples later than predicted leaves the error -j w d Y. Delay the filter to match."""
+    along, length = np.float32(0), np.float32(1)
+    for k in range(BINS):
+        radians = np.float32(2 * np.pi / SIZE * k)
+        along += radians * error[2, k] * (error[0, k] * echo[1, k] - error[1, k] * echo[0, k])
+        length += radians * radians * error[2, k] * (echo[0, k] ** 2 + echo[1, k] ** 2)
+    late = 2 * along / (length + BINS)
+    creep[0] = min(max(np.float32(0.9995) * creep[0] + CREEP[1] * late, -MAX_CREEP), MAX_CREEP) + _TINY
+    creep[1] += creep[0] + CREEP[0] * late
+    if abs(creep[1]) > 0.02:
+        turns, turn, further = np.empty((2, BINS), np.float32), 1 + 0j, np.exp(-2j * np.pi / SIZE * creep[1])
+        for k in range(BINS):
+            turns[0, k], turns[1, k], turn = turn.real, turn.imag, turn * further
+        for path in paths:
+            for k in range(BINS):
+                real, imag, cos, sin = path[0, k], path[1, k], turns[0, k], turns[1, k]
+                path[0, k], path[1, k] = real * cos - imag * sin, real * sin + imag * cos
+        creep[1] = 0
+
+
+@kernel
 def _cancel(
     heard: np.ndarray,
     reference: np.ndarray,
@@ -177,6 +211,7 @@ def _cancel(
     chance: np.ndarray,
     errors: np.ndarray,
     memory: np.ndarray,
+    creep: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     microphones, rows = paths.shape[:2]
@@ -240,6 +275,7 @@ def _cancel(
                         path[2, k] = max(path[2, k], np.float32(8) * coherence * usual[k] / power[k])
                 if (row + counts[0]) % 5 == 0:
                     _constrain(path)
+            _follow_creep(own, sums, error, creep[microphone])
             if microphone == 0:
                 for k in range(BINS):
                     doubt[step, k] = np.float32(0.5) * sums[2, k]

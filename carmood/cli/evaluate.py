@@ -31,7 +31,7 @@ CLIP_OPTIONS = ("corpus", "split", "label", "noise", "snr", "gain", "rate", "sil
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", type=Path, help="a CSV manifest, a folder of clips, or drives with label files")
     parser.add_argument("--drives", action="store_true", help="score drives that each have a label file beside them")
-    parser.add_argument("--cabins", action="store_true", help="stage the clips with passengers and a radio, and count")
+    parser.add_argument("--cabins", action="store_true", help="stage the clips with passengers, a radio and bad wiring")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--picture", type=Path, metavar="FILE", help="draw the confusion matrix, as PNG, SVG or PDF")
     parser.add_argument("--without", action="append", default=[], metavar="EXPERT", help="leave an expert out")
@@ -125,12 +125,13 @@ def _load_clips(arguments: Namespace, evaluator: "Evaluator") -> "list[Clip]":
 
 def _cabins(arguments: Namespace, evaluator: "Evaluator", clips: "list[Clip]") -> Report:
     from carmood.corpora.scenes import REPORTING_CABINS, casts
-    from carmood.evaluation.cabins import cabins_table, count, run_cast
+    from carmood.evaluation.cabins import cabins_table, count, count_wirings, run_cast
 
     troupe = casts(clips, arguments.noise or (), first_cabin=REPORTING_CABINS)
     run = partial(run_cast, snr_db=_condition(arguments).snr_db)
     results = [result for own in evaluator.map(run, troupe, "cabins") for result in own]
-    return {"drivers": len(troupe), "counts": count(results)}, cabins_table(results), None
+    figures = {"drivers": len(troupe), "counts": count(results), "faults": count_wirings(results)}
+    return figures, cabins_table(results), None
 
 
 def _clips(arguments: Namespace, evaluator: "Evaluator", clips: "list[Clip]") -> Report:

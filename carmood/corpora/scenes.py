@@ -18,6 +18,7 @@ from carmood.corpora.augment import trimmed
 from carmood.corpora.clips import Clip
 from carmood.corpora.noise import Generator, rms, road
 from carmood.corpora.simulator import RESPONSE, Layout, Seat, SimulatedCabin, simulated_cabin
+from carmood.corpora.songs import band
 from carmood.emotions import NEUTRAL
 from carmood.errors import CarmoodError
 from carmood.events import Role
@@ -122,6 +123,14 @@ def casts(clips: Sequence[Clip], noises: Sequence[Path] = (), *, first_cabin: in
 def perform(cast: Cast, name: str, layout: Layout, *, snr_db: float = SNR_DB) -> Scene:
     """The scene of `SCRIPTS` called `name`. Its timing is the same in every layout."""
     return stage(cast, SCRIPTS[name], layout, talk_radio=name == "over_radio", snr_db=snr_db)
+
+
+def with_music(scene: Scene, cast: Cast, layout: Layout) -> Scene:
+    """The scene over music that never pauses, and is 6 dB softer than the driver."""
+    music = band(np.random.default_rng(cast.cabin), len(scene.samples))[:, None]
+    music = music * (LEVEL / 2 / rms(music))
+    added = np.hstack((simulated_cabin(cast.cabin, layout).play(music), music), dtype=np.float32)
+    return scene._replace(samples=scene.samples + added)
 
 
 def enrolment(cast: Cast, layout: Layout, *, snr_db: float = SNR_DB) -> Scene:

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from carmood.bundle import Bundle
+from carmood.channels.microphones import Seating
 from carmood.driver.baseline import Baseline, Habit
 from carmood.plumbing.storage import replacing
 from carmood.speakers.voices import ENROLMENT_S, Voiceprint
@@ -27,6 +28,7 @@ class Known(msgspec.Struct, frozen=True):
     voiceprint: Voiceprint | None = None
     #: Whether the voiceprint rests on enough speech to tell the driver by.
     enrolled: bool = False
+    seating: Seating | None = None
 
 
 class _Versioned(msgspec.Struct):
@@ -45,6 +47,7 @@ class _Stored(_Versioned, omit_defaults=True):
     #: Only its own bundle can read it.
     habit: msgspec.Raw
     voice: _Voice | None = None
+    seating: Seating | None = None
 
 
 class _Unusable(Exception):
@@ -107,7 +110,8 @@ class Profile:
             for path, other in self._others().items() if enrolled else ():
                 if other.voice:
                     # Its tone was that of whoever was enrolled before.
-                    _write(path, msgspec.json.encode(_Stored(FORMAT, other.bundle, _NO_HABIT, self._voice(known))))
+                    stored = _Stored(FORMAT, other.bundle, _NO_HABIT, self._voice(known), known.seating)
+                    _write(path, msgspec.json.encode(stored))
             self._content, self._exists, self.problem = content, True, None
         except _Unusable as error:
             self._complain(f"{error}; it is kept, and nothing is saved")
@@ -126,17 +130,19 @@ class Profile:
             if (own := self._read(self.path)) is None:
                 log.info("the profile %s is of the bundle %s, and stays as it is", self._named, named.bundle)
                 log.info("the profile of the bundle %s grows in %s", identity, self.path)
-        stored = (each.voice for each in (own, *self._others().values()) if each and each.voice)
-        voices = (each for each in stored if each.model == self._model)
+        stored = [each for each in (own, *self._others().values()) if each]
+        voices = (each.voice for each in stored if each.voice and each.voice.model == self._model)
+        seating = next((each.seating for each in stored if each.seating), None)
         habit, voice = self._habit(own) if own else None, next(voices, None)
         if voice is None:
             if own is None and named and named.voice:
                 log.warning("this bundle tells voices apart in another way, so enrol the driver again")
-            return Known(habit)
+            return Known(habit, seating=seating)
         size = self._bundle.parts["voiceprint"].get("size", len(voice.mean))
         if len(voice.mean) != size or not 0 < voice.seconds < 1e6 or np.abs(voice.mean).max() > 1e6:
             raise _Unusable("is damaged: its voiceprint is out of range")
-        return Known(habit, Voiceprint(np.array(voice.mean, np.float32), voice.seconds), voice.seconds >= ENROLMENT_S)
+        voiceprint = Voiceprint(np.array(voice.mean, np.float32), voice.seconds)
+        return Known(habit, voiceprint, voice.seconds >= ENROLMENT_S, seating)
 
     def _others(self) -> dict[Path, _Stored]:
         """This driver's profiles for other bundles: the file that was named, and those that grew beside it."""
@@ -169,7 +175,7 @@ class Profile:
         if not (habit.weight or voice):
             return None
         encode = msgspec.json.encode
-        return encode(_Stored(FORMAT, self._bundle.identity, msgspec.Raw(encode(habit)), voice)) + b"\n"
+        return encode(_Stored(FORMAT, self._bundle.identity, msgspec.Raw(encode(habit)), voice, known.seating)) + b"\n"
 
     def _complain(self, problem: str) -> None:
         problem = f"the profile {self.path} {problem}"

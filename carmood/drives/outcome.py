@@ -39,7 +39,7 @@ class Fault(NamedTuple):
 
 
 class Warned(NamedTuple):
-    """What a reader found wrong with a drive's file."""
+    """What was found wrong with a drive's file or its channels."""
 
     text: str
 

@@ -14,6 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from carmood.analyser import Analyser
+from carmood.channels.advice import channel_faults
 from carmood.config import AudioSettings, Config, RecordSettings
 from carmood.drives import reproduction
 from carmood.drives.outcome import Fault, Origin, Outcome, Said, Warned, shifted
@@ -200,7 +201,7 @@ class Player:
             analyser.restart()
             inputs = chain([EarlyEstimates(options.early_estimates)], drive)
         goes_on = path != trip.paths[-1]
-        item = None
+        item, told = None, set[str]()
         for item in chain(inputs, [] if options.recorded_events or goes_on else [Finish()]):
             if isinstance(item, Mark):
                 yield Marked(analyser.monitor.t - origin, item.label)
@@ -210,6 +211,11 @@ class Player:
                 if isinstance(each, np.ndarray):
                     roles = analyser.monitor.roles
                     yield Audio(t, each[:, roles.index("driver")] if roles else each.mean(axis=1))
+                    for name, text in channel_faults(analyser.monitor.channels).items():
+                        yield Fault(name, t, end := analyser.monitor.t - origin)
+                        if text not in told:
+                            told.add(text)
+                            yield Warned(f"{path}: at {end:.0f} s, {text}")
                 yield from (shifted(message, -origin) for message in messages)
         if goes_on:
             self._under_way = trip, start - origin

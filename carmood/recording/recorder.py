@@ -85,7 +85,7 @@ class Recorder:
     def _open(self) -> None:
         monitor, audio = self._monitor, self._settings.audio
         header = replace(self._header, start=monitor.t, holds=monitor.holds, roles=monitor.roles, audio=audio)
-        # The state holds the last quarter of a second of sound.
+        # The state holds the last second or so of sound.
         self._file = RecordingFile(self._settings, header, pack(monitor.state) if audio else b"", self._epoch_ns)
         log.info("recording to %s", self._file.path)
 

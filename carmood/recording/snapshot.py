@@ -5,6 +5,7 @@ from carmood.channels.ears import Ears
 from carmood.errors import CarmoodError
 from carmood.monitor import MonitorState
 from carmood.plumbing.packing import same_shapes, unpack
+from carmood.speakers.place import Place
 
 
 def read_snapshot(snapshot: bytes, bundle: Bundle) -> MonitorState:
@@ -14,7 +15,8 @@ def read_snapshot(snapshot: bytes, bundle: Bundle) -> MonitorState:
     except ValueError as error:
         raise CarmoodError(f"its starting state does not fit this version of carmood ({error})") from error
     # The kernels check no bounds.
-    ears = state.ears
-    if ears and not same_shapes(Ears(bundle.parts["detector"], ears.roles, ears.channels).state, ears):
-        raise CarmoodError("its starting state is damaged")
+    if ears := state.ears:
+        fresh = Ears(bundle.parts["detector"], ears.roles, ears.channels)
+        if not (same_shapes(fresh.state, ears) and same_shapes(Place(ears.roles, ears.channels).state, state.place)):
+            raise CarmoodError("its starting state is damaged")
     return state

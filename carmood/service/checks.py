@@ -13,19 +13,22 @@ from msgspec.structs import replace
 from carmood.analyser import Analyser
 from carmood.bundle import load_bundle
 from carmood.bus.endpoints import find_control
-from carmood.channels.suggest import suggest_roles
+from carmood.channels.advice import channel_faults
+from carmood.channels.inspector import EMPTY
+from carmood.channels.microphones import inspect
 from carmood.client import Subscriber
 from carmood.config import AudioSettings, BusSettings, Config, RecordSettings
 from carmood.drives import SYNTHETIC_DRIVE
 from carmood.errors import CarmoodError
 from carmood.events import Gap, Role, Roles
-from carmood.messages import Estimate, Health
+from carmood.messages import Channel, Estimate, Health
 from carmood.monitor import warm_up
 from carmood.service.health import describe_microphone
 from carmood.service.orders import SWITCHED_OFF, is_off
 from carmood.service.publisher import Publisher
 from carmood.sound import RATE
 from carmood.sources.microphone import Microphone
+from carmood.speakers.suggest import suggest_roles
 
 LISTEN_S = 3.0
 #: To suggest roles: the seconds of speech and of playback, and those that the user gets to change over.
@@ -105,6 +108,7 @@ def _check_running(health: Health) -> Iterator[Finding]:
     elif health.microphone == "ok":
         yield Finding("ok", "microphone", "the running monitor hears it")
         yield judge_level(health.level_db, health.clipped)
+        yield from judge_channels(health.channels)
     else:
         yield Finding("fail", "microphone", f"{health.microphone} in the running monitor; its log says how to mend it")
     if health.shed:
@@ -114,13 +118,17 @@ def _check_running(health: Health) -> Iterator[Finding]:
 def _check_microphone(settings: AudioSettings) -> Iterator[Finding]:
     try:
         with Microphone(settings) as microphone:
-            _listen(microphone, LISTEN_S)
+            heard = _listen(microphone, LISTEN_S)
     except CarmoodError as error:
         yield Finding("fail", "microphone", str(error))
         return
     yield Finding("ok" if microphone.meter.sounded else "fail", "microphone", describe_microphone(microphone))
     if microphone.meter.sounded:
         yield judge_level(*microphone.meter.read())
+        if settings.roles:
+            yield from judge_channels(inspect(heard, settings.roles))
+        if "reference" in settings.roles and heard[:, np.equal(settings.roles, "reference")].var() < EMPTY:
+            yield Finding("warn", "reference", "it is silent; if the loudspeakers were playing, check its wire")
     if microphone.channels > 1 and not (settings.roles or settings.channel):
         advice = "with roles they tell the driver from others: `carmood doctor --suggest-roles` finds those"
         yield Finding("ok", "channels", f"it has {microphone.channels}; {advice}")
@@ -163,6 +171,15 @@ def find_roles(settings: AudioSettings, ask: Callable[[str], None]) -> Iterator[
         yield Finding("ok", f"channel {number}", f"{role}: {reason}")
     listed = ", ".join(f'"{role}"' for role in roles)
     yield Finding("ok", "roles", f"use --roles {','.join(roles)}, or under [audio] in the config: roles = [{listed}]")
+
+
+def judge_channels(channels: list[Channel]) -> Iterator[Finding]:
+    faults = channel_faults(channels).values()
+    # A passenger who talks to a silent driver looks like swapped wires, so that alone is no failure.
+    sure = any(each.status not in ("ok", "swapped") for each in channels)
+    yield from (Finding("fail" if sure else "warn", "channels", text) for text in faults)
+    if len(channels) > 1 and not faults:
+        yield Finding("ok", "channels", f"no fault found in {', '.join(each.role for each in channels)}")
 
 
 def judge_level(level_db: float | None, clipped: float) -> Finding:

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 
 from carmood.analyser import Analyser
+from carmood.channels.advice import channel_faults
 from carmood.messages import Enrolment, Health, MicrophoneStatus, Shed
 from carmood.service.orders import SWITCHED_OFF
 from carmood.sources.microphone import Microphone
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 #: After a few lines in a row, each subject gets one line in this many seconds.
 LOG_INTERVAL_S = 60.0
 LOG_BURST = 5
+ALL_WORK = "all channels work again"
 
 
 class ChangeLog:
@@ -39,6 +41,7 @@ class HealthReporter:
         self._lag_s = 0.0
         self._logs: defaultdict[str, ChangeLog] = defaultdict(ChangeLog)
         self._logs["load"] = ChangeLog(_describe_load([]))
+        self._logs["channels"] = ChangeLog(ALL_WORK)
 
     def note_lag(self, lag_s: float) -> None:
         self._lag_s = max(self._lag_s, lag_s)
@@ -55,7 +58,9 @@ class HealthReporter:
             "recording": analyser.wants_recording and not (analyser.recording or analyser.off),
             "profile": analyser.profile and analyser.profile.problem,
         }
-        degraded = [name for name, faulty in faults.items() if faulty]
+        channels = analyser.monitor.channels if microphone.status == "ok" and not analyser.off else []
+        failed = channel_faults(channels)
+        degraded = [*(name for name, faulty in faults.items() if faulty), *failed]
         degraded += [work for work in shed if work not in degraded]
         degraded += [f"expert:{name}" for name in analyser.monitor.absent_experts]
         level_db, clipped = microphone.meter.read()
@@ -75,11 +80,13 @@ class HealthReporter:
             off=analyser.off,
             driver=analyser.driver or None,
             enrolment=analyser.monitor.enrolment,
+            channels=channels,
         )
         self._seq, self._lag_s = self._seq + 1, 0.0
         hearing = SWITCHED_OFF if health.off else describe_microphone(microphone, muted=status == "silent")
         lines = {
             "microphone": microphone.status != "starting" and hearing,
+            "channels": bool(channels) and (", and ".join(failed.values()) or ALL_WORK),
             "load": _describe_load(shed),
             "enrolment": health.enrolment and _describe_enrolment(health.enrolment, analyser),
         }

@@ -26,7 +26,7 @@ class Converter:
         self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, self._kept, "float32")
         self._mono = None
         if mix and self._kept > 1:
-            from carmood.channels.choice import Mono  # It loads Numba, which most callers can do without.
+            from carmood.channels.inspector import Mono  # It loads Numba, which most callers can do without.
 
             self._mono = Mono(channels)
 

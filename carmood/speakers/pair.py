@@ -12,8 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from carmood.channels.cues import HERTZ
-from carmood.sound import RATE
+from carmood.channels.cues import HERTZ, RADIANS, diffuse
 
 WEIGHTS = Path(__file__).parent / "seats.npz"
 #: The network's classes.
@@ -22,21 +21,20 @@ DRIVER, BEHIND, FRONT, ACROSS = range(4)
 FEW = 10.0
 #: Gaps in samples, of 2.1 cm each. The widest stands for any two seats, as reflections tell such gaps apart poorly.
 GAPS = np.append(np.geomspace(1.4, 18, 39), 33.0)
-_RADIANS = 2 * np.pi * HERTZ / RATE
-_SINC = np.sinc(np.outer(GAPS, _RADIANS) / np.pi)
-#: (gaps, bands) the mean of the unit phasor between two noises of that coherence.
-_DIFFUSE = _SINC * (np.pi / 4 + (1 - np.pi / 4) * _SINC**4)
+_DIFFUSE = diffuse(GAPS)
 #: Added to the misfits: most close pairs are about 10 cm apart, and most are wired the right way round.
 _UNUSUAL = np.array([[0], [3]]) + np.append(2 + 1.5 * np.log(GAPS[:-1] / 4.7) ** 2, 0)
 #: How much the lowest bands and the noise count towards the gap, beside the speech's bands.
 _LOW_WEIGHT, _NOISE_WEIGHT = 2.5, 10.0
+#: A close pair hears the lowest bands with a mean phasor of at least this length.
+_IN_PHASE = 0.65
 _BEARINGS = np.linspace(-1.3, 1.3, 41)
 _LAGS = np.concatenate((np.arange(-50, -10, 0.5), np.arange(-10, 10, 0.125), np.arange(10, 50, 0.5)))
 
 
 def _steering(lags: np.ndarray) -> np.ndarray:
     """(lags, 2 * bands), which turns the real and imaginary parts of phases into a cross-correlation."""
-    angles = np.outer(lags, _RADIANS)
+    angles = np.outer(lags, RADIANS)
     return np.hstack((np.cos(angles), np.sin(angles))).astype(np.float32)
 
 
@@ -51,7 +49,7 @@ def misfit(sums: np.ndarray) -> np.ndarray:
     misfits = []
     for sign in (1, -1):
         phases = sign * (sums[1] + 1j * sums[2]) / (sums[0] + 1e-6)
-        direct, rest = np.exp(1j * _RADIANS * _LAGS[(sign * likeness).argmax()]) - _DIFFUSE, phases - _DIFFUSE
+        direct, rest = np.exp(1j * RADIANS * _LAGS[(sign * likeness).argmax()]) - _DIFFUSE, phases - _DIFFUSE
         along, length = (rest * direct.conj()).real @ trust, np.abs(direct) ** 2 @ trust + 1e-9
         share = (along / length).clip(0, 0.85)
         speech = np.abs(rest) ** 2 @ trust - 2 * share * along + share**2 * length
@@ -68,6 +66,18 @@ def _noise_misfit(coherence: np.ndarray) -> np.ndarray:
     explained = 1 - errors.min() / (coherence @ coherence + 0.5)
     heard = np.interp(coherence[:4].mean(), [0.1, 0.4], [0, 1])
     return heard * np.interp(explained, [0.4, 0.8], [0, 1]) * (errors - errors.max())
+
+
+def seat_phases(sums: np.ndarray) -> np.ndarray | None:
+    """(2, bands) the mean phases of a seat. None for a wide pair, at which they change with each move of the head."""
+    phases = sums[1:3] / (sums[0] + FEW)
+    return phases if np.hypot(*phases[:, :3]).mean() > _IN_PHASE else None
+
+
+def resemblance(seat: np.ndarray, sums: np.ndarray) -> float:
+    """The cosine between a seat's phases and these, above 1 kHz, where seats differ. No skew changes it."""
+    one, other = (each[:, HERTZ > 1000] for each in (seat * sums[0] / (sums[0] + FEW), sums[1:3] / (sums[0] + FEW)))
+    return float((one * other).sum() / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
 
 
 class Wiring:

@@ -23,6 +23,7 @@ QUANTITIES: dict[str, tuple[str, ...]] = {
     **{f"{kind}_alert": _LEVELS for kind in _KINDS},
     "listening": ("off", "on"),
     "recording": ("off", "on"),
+    "channels": ("ok", "degraded"),
 }
 
 
@@ -35,6 +36,8 @@ def read_state(state: State | None, outburst: str | None = None, health: Health 
     reading["listening"] = "off" if OFF in state.holds else "on"
     if health:
         reading["recording"] = "on" if health.recording else "off"
+        if health.channels:
+            reading["channels"] = "ok" if all(each.status == "ok" for each in health.channels) else "degraded"
     if state.status not in ("held", "no_microphone"):
         reading["outburst"] = outburst or "none"
     if state.valid:

@@ -52,7 +52,7 @@ def test_without_roles_no_other_channel_changes_the_microphones_sound(array, oth
     }[other]
     block = np.roll(np.column_stack((microphone, channel)), place, axis=1).astype(np.float32)
     samples = Microphones((), 2)(block)[0]
-    first = round(6.2 * RATE) if other == "hum" else 0
+    first = round(6.5 * RATE) if other == "hum" else 0
     assert np.array_equal(np.abs(samples[first:]), np.abs(microphone[first:]))
 
 

@@ -23,11 +23,12 @@ def doctor(microphone, *options):
 
 
 def test_a_sound_set_up_passes_every_check(microphone, vosk_model):
-    findings = doctor(microphone, "--vosk-model", vosk_model, "--roles", "cabin,driver,reference")
+    findings = doctor(microphone, "--vosk-model", vosk_model, "--roles", "ignore,driver,reference")
     assert "of real time" in findings.pop("cpu")
+    assert findings.pop("reference").startswith("warn: it is silent")
     assert "dBFS" in findings.pop("level")
     verdicts = {subject: text.partition(":")[0] for subject, text in findings.items()}
-    assert verdicts == dict.fromkeys(["portaudio", "endpoint", "microphone", "bundle", "vosk"], "ok")
+    assert verdicts == dict.fromkeys(["portaudio", "endpoint", "microphone", "channels", "bundle", "vosk"], "ok")
 
 
 def test_each_fault_comes_with_its_cure(microphone, tmp_path):
@@ -69,6 +70,14 @@ def test_a_muted_microphone_fails_at_once(hearing):
     hearing.append(np.zeros(8000))
     (finding,) = checks._check_microphone(AudioSettings())
     assert (finding.verdict, "unmute it" in finding.text) == ("fail", True)
+
+
+def test_a_dead_channel_fails_and_a_silent_reference_is_pointed_out(hearing):
+    noise = np.random.default_rng(0).standard_normal((8000, 3))
+    hearing.append(noise * [0.03, 1e-4, 0])
+    *_, channel, reference = checks._check_microphone(AudioSettings(roles=("driver", "cabin", "reference")))
+    assert channel.verdict == "fail" and channel.text.startswith("channel 2 (cabin) holds only hiss")
+    assert (reference.verdict, reference.subject) == ("warn", "reference")
 
 
 def test_roles_are_suggested_from_the_drivers_speech_and_from_playback(hearing, talk):

@@ -96,6 +96,19 @@ class Car:
             return msgspec.json.decode(request.recv())["error"]
 
 
+def test_a_failed_channel_shows_in_health_and_the_log_until_it_works_again(drive, config, caplog):
+    sound = np.random.default_rng(0).standard_normal((9 * RATE, 2), np.float32) / 100
+    sound[3 * RATE : 5 * RATE, 1] = 0
+    with caplog.at_level("INFO"):
+        car = drive(lambda car: car.play(sound), config=replace(config, audio=AudioSettings(roles=("driver", "cabin"))))
+    failed = [each for each in car.of(Health) if "channel:2" in each.degraded]
+    assert 3 < failed[0].t < 4.5 and failed[-1].t < 6.5
+    assert [each.status for each in failed[0].channels] == ["ok", "silent"]
+    assert [each.status for each in car.of(Health)[-1].channels] == ["ok", "ok"]
+    first, second = (line for line in caplog.messages if "channel" in line)
+    assert first.startswith("channel 2 (cabin) gives digital silence") and second == "all channels work again"
+
+
 def gated(samples):
     """As a noise gate or an echo canceller gives it: 1.2 s of digital silence after each two of sound."""
     return np.concatenate([np.pad(piece, (0, 19200)) for piece in samples.reshape(-1, 2 * RATE)])

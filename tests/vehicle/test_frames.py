@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
-from carmood.messages import ActiveAlert, Attribution, Status
+from carmood.messages import ActiveAlert, Attribution, Channel, Status
 from carmood.tomlfile import load_toml
 from carmood.vehicle.bridge import Bridge
 from carmood.vehicle.dbc import SHIPPED, Catalogue
 from carmood.vehicle.frames import make_encoders
 from carmood.vehicle.quantities import read_state
 from carmood.vehicle.settings import CanSettings
-from tests.service.samples import STATE
+from tests.service.samples import HEALTH, STATE
 from tests.vehicle.control_unit import crc
 
 ROOT = Path(__file__).parents[2]
@@ -39,6 +39,12 @@ def sent(state):
 @pytest.mark.parametrize("state", [None, replace(LIVE, source="replay"), replace(LIVE, status="stopping", valid=False)])
 def test_everything_is_unknown_without_a_live_state(state):
     assert set(sent(state and replace(state, alerts=[WARNING])).values()) == {"unknown"}
+
+
+@pytest.mark.parametrize(("statuses", "value"), [([], "unknown"), (["ok", "ok"], "ok"), (["ok", "dead"], "degraded")])
+def test_a_failed_channel_is_sent(statuses, value):
+    health = replace(HEALTH, channels=[Channel(role="cabin", status=status) for status in statuses])
+    assert SHIPPED_MESSAGE.decode(SHIPPED_ENCODER(read_state(LIVE, health=health)).data)["Channels"] == value
 
 
 def test_no_alert_is_said_only_with_evidence_and_of_kinds_that_can_be_raised():

@@ -7,8 +7,10 @@ are kept in the cache as they come, so a stopped run goes on; empty it after a c
 """
 
 import argparse
+import zlib
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -17,7 +19,7 @@ from carmood.bundle import Bundle
 from carmood.config import Config, WordsSettings
 from carmood.corpora.clips import load_clips
 from carmood.corpora.scenes import CHOOSING_CABINS, REPORTING_CABINS, Cast, casts
-from carmood.evaluation.cabins import SCENES, SETUPS, Result, cabins_table, run_cast
+from carmood.evaluation.cabins import SCENES, SETUPS, WIRINGS, Result, cabins_table, run_cast
 from carmood.evaluation.evaluator import Evaluator
 from carmood.plumbing.storage import write_whole
 from tools.measure.shared import NEVER_TRAINED, car_noises
@@ -25,11 +27,12 @@ from tools.measure.shared import NEVER_TRAINED, car_noises
 GROUPS = {"cremad": ["cremad"], "never-trained": list(NEVER_TRAINED)}
 
 
-def kept(cache: Path, scenes: list[str], setups: list[str], analyser: Analyser, cast: Cast) -> list[Result]:
+def kept(cache: Path, chosen: dict[str, Any], analyser: Analyser, cast: Cast) -> list[Result]:
     """One driver's results, from the cache if they are there."""
-    path = cache / ".".join([analyser.bundle.identity, cast.driver.name, str(cast.cabin), *scenes, *setups, "json"])
+    options = zlib.crc32(repr(chosen).encode())
+    path = cache / f"{analyser.bundle.identity}.{cast.driver.name}.{cast.cabin}.{options}.json"
     if not path.exists():
-        write_whole(path, msgspec.json.encode(run_cast(analyser, cast, scenes=scenes, setups=setups)))
+        write_whole(path, msgspec.json.encode(run_cast(analyser, cast, **chosen)))
     return msgspec.json.decode(path.read_bytes(), type=list[Result])
 
 
@@ -40,12 +43,14 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path("build/cabins"))
     parser.add_argument("--bundle", type=Path)
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
-    parser.add_argument("--scenes", nargs="+", choices=SCENES, default=list(SCENES))
+    parser.add_argument("--scenes", nargs="*", choices=SCENES, default=list(SCENES))
     parser.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS))
+    parser.add_argument("--wirings", nargs="*", choices=WIRINGS, default=list(WIRINGS))
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     data, split, cache = arguments.data, arguments.split, arguments.cache
     (cache / "bare").mkdir(parents=True, exist_ok=True)
+    chosen = {name: vars(arguments)[name] for name in ("scenes", "setups", "wirings")}
     noises = car_noises(data, split)
     config = Config(bundle=arguments.bundle, words=WordsSettings(enabled=False))
     with Evaluator(config, jobs=arguments.jobs) as evaluator:
@@ -55,12 +60,13 @@ def main() -> None:
             manifest = data / "speech" / "manifest.csv"
             clips = load_clips(manifest, labels={"calm": "neutral"}, corpora=GROUPS[group], splits=[split])
             troupe = casts(clips, noises, first_cabin=REPORTING_CABINS if split == "test" else CHOOSING_CABINS)
-            results = evaluator.map(partial(kept, cache, arguments.scenes, arguments.setups), troupe, group)
+            results = evaluator.map(partial(kept, cache, chosen), troupe, group)
             print(f"{group}, {split}, bundle {bundle.identity}\n")
             print(cabins_table([each for own in results for each in own]), end="\n\n")
             if "alone" in arguments.scenes:
                 with Analyser(config, bundle=Bundle(bundle.manifest, parts)) as bare:
-                    lone = [kept(cache / "bare", ["alone"], ["unenrolled"], bare, cast)[0] for cast in troupe]
+                    alone = {"scenes": ["alone"], "setups": ["unenrolled"], "wirings": []}
+                    lone = [kept(cache / "bare", alone, bare, cast)[0] for cast in troupe]
                 print(f"Alone, with nothing to set speech aside: {sum(each.alerted for each in lone)} alerted\n")
 
 

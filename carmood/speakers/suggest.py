@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from carmood.channels.choice import EMPTY, FAINT, lead
 from carmood.channels.cues import OWN
-from carmood.channels.microphones import Microphones
+from carmood.channels.inspector import EMPTY
+from carmood.channels.microphones import Microphones, inspect
 from carmood.config import Role
 from carmood.errors import CarmoodError
 from carmood.sound import RATE
@@ -15,8 +15,10 @@ from carmood.speakers.place import OURS, Place
 
 #: A channel hears speech if this share of its spectrum stands out of its noise, in so many steps.
 SPEECH_SHARE, SPEECH_STEPS = 0.1, 20
-#: No microphone hears a voice so much later than another: the channel is an array's processed output.
-LATE_S = 0.008
+_USELESS = {
+    "late": "it lags the microphones, as an array's processed output does",
+    "copy": "it is a copy of another channel",
+}
 
 
 class Suggestion(NamedTuple):
@@ -33,19 +35,17 @@ def suggest_roles(speech: np.ndarray, playback: np.ndarray | None = None) -> Sug
     speech = speech[: len(speech) // STEP * STEP].astype(np.float32)
     if len(speech) < RATE:
         raise CarmoodError("suggesting roles needs at least a second of the driver's speech")
-    found: dict[int, tuple[Role, str]] = {}
-    hearing = [
-        channel for channel in _live(speech) if _speaking(_cues(speech[:, [channel, channel]])).sum() >= SPEECH_STEPS
+    statuses = [each.status for each in inspect(speech, _roles(speech))]
+    found: dict[int, tuple[Role, str]] = {
+        at: ("ignore", _USELESS[it]) for at, it in enumerate(statuses) if it in _USELESS
+    }
+    microphones = [
+        channel
+        for channel, status in enumerate(statuses)
+        if status in ("ok", "drifting") and _speaking(_cues(speech[:, [channel, channel]])).sum() >= SPEECH_STEPS
     ]
-    if not hearing:
+    if not microphones:
         raise CarmoodError("no channel heard speech; talk from the driver's seat, with the loudspeakers silent")
-    for channel in hearing:
-        others = [other for other in hearing if other != channel and other not in found]
-        if any((lead(speech[:, other], speech[:, channel]) or 0) > LATE_S for other in others):
-            found[channel] = "ignore", "it lags the microphones, as an array's processed output does"
-        elif any(other < channel and _copies(speech[:, other], speech[:, channel]) for other in others):
-            found[channel] = "ignore", "it is a copy of another channel"
-    microphones = [channel for channel in hearing if channel not in found]
     odds = {channel: _odds(speech[:, [channel, *(set(microphones) - {channel})]]) for channel in microphones}
     driver = max(odds, key=odds.__getitem__)
     found |= dict.fromkeys(microphones, ("cabin", "it hears the driver from further away"))
@@ -60,22 +60,13 @@ def suggest_roles(speech: np.ndarray, playback: np.ndarray | None = None) -> Sug
         ),
     )
     if playback is not None and len(playback) >= STEP:
-        for channel in set(_live(playback)) - set(hearing):
-            if playback[:, channel].var() > 10 * speech[:, channel].var():
+        for channel in set(range(len(statuses))) - set(found):
+            if playback[:, channel].var() > max(10 * speech[:, channel].var(), EMPTY):
                 found[channel] = "reference", "it holds the playback, and not the driver's voice"
     judged = [
         found.get(channel, ("ignore", "it heard neither speech nor playback")) for channel in range(speech.shape[1])
     ]
     return Suggestion(tuple(role for role, _ in judged), tuple(reason for _, reason in judged))
-
-
-def _live(samples: np.ndarray) -> list[int]:
-    powers = samples.var(axis=0)
-    return np.flatnonzero(powers > min(EMPTY, FAINT * powers.max())).tolist()
-
-
-def _copies(one: np.ndarray, other: np.ndarray) -> bool:
-    return bool(abs(np.corrcoef(np.diff(one), np.diff(other))[0, 1]) > 0.999)
 
 
 def _roles(samples: np.ndarray) -> tuple[Role, ...]:

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from carmood.channels.suggest import suggest_roles
 from carmood.corpora.simulator import LAYOUTS, simulated_cabin
 from carmood.errors import CarmoodError
 from carmood.sound import RATE
+from carmood.speakers.suggest import suggest_roles
 from tests.speakers.cabins import roles_of, take, talk
 
 
