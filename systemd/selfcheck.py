@@ -4,7 +4,7 @@ Its argument is the folder of the configs. The demo's messages stay in the relea
 """
 
 import compileall
-import importlib
+import importlib.util
 import subprocess
 import sys
 from pathlib import Path
@@ -16,10 +16,11 @@ from carmood.drives.outcome import read_outcome
 from carmood.errors import CarmoodError
 from carmood.recogniser.models import check_model
 from carmood.tomlfile import load_toml
-from carmood.vehicle.bridge import Bridge
 from carmood.vehicle.settings import CanSettings
 
 RELEASE = Path(sys.prefix)
+#: None in a package that was made without python-can.
+BRIDGE = importlib.util.find_spec("can") and importlib.import_module("carmood.vehicle.bridge")
 
 
 def check_configs(folder: Path) -> None:
@@ -28,8 +29,8 @@ def check_configs(folder: Path) -> None:
         load_bundle(config.bundle)
         if config.words.enabled and config.words.vosk_model:
             check_model(config.words.vosk_model)
-    if (path := folder / "can.toml").exists():
-        Bridge(load_toml(path, CanSettings))
+    if BRIDGE and (path := folder / "can.toml").exists():
+        BRIDGE.Bridge(load_toml(path, CanSettings))
 
 
 def check_demo() -> None:

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -78,12 +79,21 @@ def _tidy_when_stopped() -> Iterator[None]:
         if len(caught) == 1:
             raise KeyboardInterrupt
 
+    def again(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that is raised in a finaliser, and the command would go on."""
+        if lost.exc_type is KeyboardInterrupt and caught:
+            threading.Timer(0.01, os.kill, (os.getpid(), caught.pop())).start()
+        else:
+            hook(lost)
+
+    hook, sys.unraisablehook = sys.unraisablehook, again
     numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
     for number in numbers:
         signal.signal(number, unwind)
     try:
         yield
     finally:
+        sys.unraisablehook = hook
         for number in numbers:
             if signal.getsignal(number) == unwind:
                 signal.signal(number, signal.SIG_DFL)

@@ -16,6 +16,8 @@ GROUNDS = {"position": "another seat", "loudspeaker": "the loudspeakers", "voice
 
 def clock(seconds: float) -> str:
     """Stream time as m:ss.s, with hours where there are any."""
+    if round(seconds * 10) < 0:
+        return f"-{clock(-seconds)}"
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{tenths / 10:04.1f}" if hours else f"{minutes}:{tenths / 10:04.1f}"

@@ -19,3 +19,19 @@ def test_a_command_that_is_stopped_leaves_no_voice_in_the_temporary_folder(tmp_p
         process.send_signal(number)
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == -number and not [*scratch.iterdir()]
+
+
+def test_a_stop_that_lands_in_a_finaliser_is_not_lost():
+    program = """
+import signal, time
+from carmood.cli import _tidy_when_stopped
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+with _tidy_when_stopped():
+    Doomed()
+    time.sleep(20)
+    print("went on", flush=True)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (-signal.SIGTERM, b"", b"")
