@@ -31,10 +31,6 @@ def run(arguments: Namespace) -> int:
             log.warning("%s", error)
             log.warning("going on without words")
             arguments.words = False
-    if arguments.words is False or not words.enabled:
-        log.warning(
-            "these synthetic voices always sound calm, so no alert comes without words (`carmood models fetch`)"
-        )
     if arguments.speed is None and sys.stdout.isatty() and not arguments.json:
         arguments.speed = WATCHING_SPEED
     log.info("a synthetic drive: a passenger and the radio get angry, and then the driver does, and calms down")

@@ -4,7 +4,8 @@
     python -m tools.generate.cabin_drive carmood/drives/cabin_drive.opus
 
 The channels' roles are driver, cabin and reference. The three Piper voices were trained on LibriVox's public-domain
-recordings. Piper reads everything in one tone, so the emotion is in the words, and no two runs are the same.
+recordings. Piper reads everything in one tone, so the driver's angry sentences are resynthesised as a shout. No two
+runs are the same.
 """
 
 import argparse
@@ -13,7 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
+from carmood.corpora.augment import brightened
+from carmood.corpora.noise import Generator, rms
 from carmood.corpora.simulator import SimulatedCabin
+from carmood.corpora.songs import Voice
 from carmood.sound import RATE
 from tools.generate.demo_drive import SNR_DB, VOICE, load_voice, rumble, say
 
@@ -47,6 +51,21 @@ SCRIPT = [
 ]
 
 
+def shouted(rng: Generator, speech: np.ndarray) -> np.ndarray:
+    """As angry people speak: higher, pressed and bright, with a steep fall on every syllable and at the end."""
+    voice, pitches = Voice(speech), []
+    usual = np.median(voice.hertz[voice.hertz > 0])
+    for start, end in (syllables := voice.syllables()):
+        semitones = rng.uniform(5, 9) - 3 * start / syllables[-1][1]
+        fall = 9 if end == syllables[-1][1] else 3
+        pitches += [
+            (start + share * (end - start), usual * 2 ** ((semitones - drop) / 12))
+            for share, drop in ((0, 1), (0.3, 0), (0.95, fall))
+        ]
+    sound = brightened(voice.remade(rng, pitches, []), 12)
+    return (pressed := np.tanh(sound / (2 * rms(sound)))) * rms(speech) / rms(pressed)
+
+
 def perform() -> np.ndarray:
     """(samples, 3)"""
     rng, cabin = np.random.default_rng(0), SimulatedCabin(CABIN, "console")
@@ -54,6 +73,7 @@ def perform() -> np.ndarray:
     drive, end = np.zeros((120 * RATE, 3), np.float32), 0
     for pause_s, who, gain, text in SCRIPT:
         speech = gain * say(voices[who], text, 0.95 if gain > 1.1 else 1.05)
+        speech = shouted(rng, speech) if who == "driver" and gain > 1.1 else speech
         start = end + int(pause_s * RATE)
         end = start + len(speech)
         if who == "radio":
