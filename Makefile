@@ -6,7 +6,7 @@ VOSK_LANGUAGE ?= en
 PARSELMOUTH ?= yes
 CAN ?= yes
 
-.PHONY: demo test check bundle tune references benchmark package parselmouth pins check-arm
+.PHONY: demo test check bundle references benchmark package parselmouth pins check-arm
 
 demo: $(VENV)/installed
 	$(BIN)/carmood demo
@@ -21,10 +21,8 @@ check: $(VENV)/installed-test
 	$(BIN)/lint-imports
 
 bundle: $(VENV)/installed-finetune
+	$(BIN)/python -m pip download --quiet --no-deps --dest build Resemblyzer==0.1.4
 	$(BIN)/carmood train --recipe configs/default_bundle.toml --out carmood/default_bundle
-
-tune: $(VENV)/installed-train
-	$(BIN)/python -m tools.measure.alerts data --search
 
 references: $(VENV)/installed $(VENV)/vosk-model
 	$(BIN)/carmood replay carmood/drives/synthetic_drive.opus --vosk-model $(VENV)/vosk-model \

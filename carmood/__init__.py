@@ -3,4 +3,4 @@
 `carmood.analyser.Analyser` analyses audio in this process; `carmood.client` subscribes to a running daemon.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -10,9 +10,10 @@ import numpy as np
 
 from carmood.errors import CarmoodError
 from carmood.framing import FEATURE_SETTINGS
+from carmood.migrations import mood_parts
 from carmood.plumbing.storage import replacing_folder
 
-FORMAT = 2
+FORMAT = 3
 SHIPPED = Path(__file__).parent / "default_bundle"
 MANIFEST, NOTICES = "manifest.json", "NOTICES.txt"
 
@@ -89,12 +90,17 @@ def load_bundle(folder: Path | None = None) -> Bundle:
         raise CarmoodError(f"{folder} is no whole bundle: cannot read {error.filename}: {error.strerror}") from error
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise CarmoodError(f"{folder / MANIFEST} is damaged: {error}; copy the bundle again") from error
-    if missing := {"detector", "voice", "fusion", *manifest.experts} - parts.keys():
+    if (
+        missing := {"detector", "voice", "fusion", *manifest.experts, *["contrast", "mood", "seats"] * (found > 2)}
+        - parts.keys()
+    ):
         raise CarmoodError(f"{folder} is no whole bundle: it lacks {', '.join(sorted(missing))}")
     if manifest.features != FEATURE_SETTINGS:
         raise CarmoodError(f"{folder} was trained on other feature settings than {FEATURE_SETTINGS}; train it again")
     if manifest != manifest.sealed():
         raise CarmoodError(f"{folder / MANIFEST} was changed after training: its seal differs; copy the bundle again")
+    if "mood" not in parts:
+        parts |= mood_parts(parts, manifest.classes) | {"seats": _arrays(SHIPPED / "seats.npz")}
     return Bundle(manifest, parts)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from carmood.emotions import NEUTRAL
+from carmood.emotions import AGITATION, NEUTRAL
 from carmood.events import MAX_NAME_CHARACTERS, Role, check_roles
 from carmood.tomlfile import Settings
 
@@ -56,7 +56,7 @@ class WordsSettings(Settings, frozen=True):
 class AlertRule(Settings, frozen=True):
     """When one kind of alert holds. Each utterance adds between -1 and +1 to the kind's score."""
 
-    #: The probabilities at which an utterance adds 0 and +1.
+    #: How sure the mood must be for an utterance to add 0 and +1. The bundle's fitted bars lie at the default `floor`.
     floor: float = 0.5
     sure: float = 0.9
     #: The scores at which the alert ends, begins and becomes a warning.
@@ -69,12 +69,16 @@ class AlertRule(Settings, frozen=True):
         return 0 < self.floor < self.sure < 1 and 0 < self.clear < self.notice <= self.warning < math.inf
 
 
-#: For a bundle without rules of its own.
 DEFAULT_RULES = {
     "anger": AlertRule(floor=0.2, sure=0.9, notice=1.05, warning=3.0),
+    AGITATION: AlertRule(floor=0.2, sure=0.9, notice=1.05, warning=3.0),
     "fear": AlertRule(floor=0.15, sure=0.35, notice=1.05, warning=3.0),
     "sadness": AlertRule(floor=0.3, sure=0.75, notice=1.05, warning=3.0),
 }
+
+
+def default_rule(kind: str) -> AlertRule:
+    return DEFAULT_RULES.get(kind, AlertRule())
 
 
 class DriverSettings(Settings, frozen=True):
@@ -89,7 +93,7 @@ class DriverSettings(Settings, frozen=True):
     #: Evidence loses half its weight in this time.
     half_life_s: float = 20.0
     #: The kinds of alert that are on.
-    alerts: tuple[str, ...] = ("anger",)
+    alerts: tuple[str, ...] = ("anger", AGITATION)
     #: Kind -> the keys of its `AlertRule` that differ from the default.
     rules: dict[str, dict[str, float]] = {}  # noqa: RUF012 - msgspec copies it
 
@@ -109,7 +113,7 @@ class DriverSettings(Settings, frozen=True):
 
     def rule(self, kind: str, tuned: Mapping[str, float] = {}) -> AlertRule:
         """The config's keys over those that were `tuned` for the bundle, or over the default where the two clash."""
-        default, changes = asdict(DEFAULT_RULES.get(kind, AlertRule())), self.rules.get(kind, {})
+        default, changes = asdict(default_rule(kind)), self.rules.get(kind, {})
         rule = AlertRule(**default | {key: tuned[key] for key in tuned.keys() & default.keys()} | changes)
         return rule if rule.ordered else AlertRule(**default | changes)
 

@@ -13,7 +13,7 @@ from carmood.observations import Burst, Observation, Retraction, SetAside, Speec
 from carmood.sound import RATE
 from carmood.sound.cutter import PAUSE, Cutter, CutterState, seconds
 from carmood.sound.detector import STEP
-from carmood.sound.quality import clipped_share, snr_db
+from carmood.sound.quality import clipped_share, levels_db, snr_db
 from carmood.sound.steps import Step, join_cues, join_mel, join_raw, join_samples
 from carmood.speakers.place import Place
 from carmood.speakers.voices import Voiceprint, Voices
@@ -190,7 +190,8 @@ class Hearing:
             yield (words := self._words(turn))
         snr = snr_db(join_mel(cutter.state.steps))
         reason = flaw(seconds(cutter.length), snr, clipped_share(join_raw(cutter.state.steps)))
-        yield Speech(**span, voice=voice, votes=votes, words=words, snr_db=snr, flaw=reason, voiceprint=voiceprint)
+        levels = levels_db(utterance.mel)
+        yield Speech(**span, voice=voice, votes=votes, words=words, snr_db=snr, levels=levels, flaw=reason)
         return True
 
     def _given_voice(self, blank: Voice) -> Voice | None:

@@ -90,6 +90,8 @@ class ActiveAlert(msgspec.Struct, kw_only=True):
     kind: str
     level: Level
     since: float
+    #: `unknown` where it may be someone else's.
+    speaker: Speaker = "unknown"
 
 
 class State(Message, kw_only=True, tag="emotion.state"):
@@ -120,6 +122,7 @@ class Alert(Message, kw_only=True, tag="emotion.alert"):
     level: Level
     since: float
     ended: Ended | None = None
+    speaker: Speaker = "unknown"
 
 
 class Enrolment(msgspec.Struct, kw_only=True):

@@ -14,10 +14,11 @@ from carmood.channels.ears import Ears, EarsState, roles_for
 from carmood.channels.microphones import Seating
 from carmood.config import Config
 from carmood.driver.profile import Known
+from carmood.driver.state import DriverState
 from carmood.errors import CarmoodError
 from carmood.events import Event, Role, Voice, Words
 from carmood.hearing import Finding, Hearing, HearingState
-from carmood.judging import Judge, JudgeState
+from carmood.judging import Judge
 from carmood.messages import Channel, Enrolment, Message, State
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
@@ -41,7 +42,7 @@ class MonitorState(msgspec.Struct):
     enrolling_until: float = 0.0
     timeline: Timeline = msgspec.field(default_factory=Timeline)
     hearing: HearingState | None = None
-    judge: JudgeState | None = None
+    driver: DriverState | None = None
     #: The next `seq` of each topic.
     counts: dict[str, int] = {}
     profiled: bool = False
@@ -69,11 +70,12 @@ class Monitor:
         self._own = state or MonitorState(config.audio.roles, profiled=known is not None)
         self._time = self._own.timeline
         self._panel = panel_of(bundle)
-        self._voices = Voices(self._panel.log_ratio)
+        self._voices = Voices(self._panel.log_ratio, self._panel.thresholds)
         self._hearing = Hearing(self._panel, self._voices, listener, self._own.hearing)
-        self._judge = Judge(bundle, config.driver, self._own.judge)
+        self._judge = Judge(bundle, config.driver, self._own.driver)
+        self._driver = self._judge.driver
         self._ears = Ears(bundle.parts["detector"], self._own.roles, state=self._own.ears)
-        self._place = Place(self._ears.roles, self._ears.channels, self._own.place)
+        self._place = Place(bundle.parts["seats"], self._ears.roles, self._own.place)
         #: The enrolments that have been completed.
         self.enrolments = 0
         self._enrolment: Enrolment | None = None
@@ -121,7 +123,7 @@ class Monitor:
     @property
     def known(self) -> Known:
         """What has been learnt of the driver, up to the first reset, for their profile."""
-        known = Known(self._judge.habit, self._voices.state.driver, self._judge.state.enrolled)
+        known = Known(self._driver.habit, self._voices.state.driver, self._driver.state.enrolled)
         return replace(self._own.before_reset or known, seating=self._own.seating)
 
     @property
@@ -137,7 +139,7 @@ class Monitor:
         """It is whole only while nobody is `speaking`, and it changes with the next input."""
         own = self._own
         before_reset = own.before_reset and replace(own.before_reset, voiceprint=None)
-        stages = {"ears": self._ears.state, "hearing": self._hearing.state, "judge": self._judge.state}
+        stages = {"ears": self._ears.state, "hearing": self._hearing.state, "driver": self._driver.state}
         return replace(own, **stages, place=self._place.state, before_reset=before_reset)
 
     def meet(self, known: Known | None, *, named: bool) -> None:
@@ -186,7 +188,7 @@ class Monitor:
         pieces = np.split(block, range(STEP, len(block), STEP)) if stepwise else [block]
         for step in chain.from_iterable(map(self._ears, pieces)):
             self._place.follow(step.piece.cues[step.position], enrolling=self.t < own.enrolling_until)
-            self._judge.state.placed = self._place.known
+            self._driver.state.placed = self._place.known
             if time.step(step.energy):
                 yield from self._judged(self._hearing.follow(step, time.now, self._place))
             if time.now >= time.state_due:
@@ -240,21 +242,21 @@ class Monitor:
                 self._place.state.enrolment = self._place.state.seat = None
                 self._enrolment = Enrolment(status="listening", heard_s=0.0, wanted_s=event.seconds)
             case events.Reset() | events.ChooseDriver() | events.Forget():
-                yield from (*self._close(), *self._judge.forget(self.t, "reset"))
+                yield from (*self._close(), *self._driver.forget(self.t, "reset"))
                 self._start_over(event)
                 yield from self._report()
                 return
             case events.Off():
                 time.hold(events.OFF, events.MAX_SECONDS)
-                yield from (*self._close(), *self._judge.forget(self.t, "reset"))
+                yield from (*self._close(), *self._driver.forget(self.t, "reset"))
                 self._voices.state.enrolment, self._own.enrolling_until = None, 0.0
             case events.On():
                 time.release(events.OFF)
             case events.Record():
                 yield from self._close()
             case events.Finish():
-                yield from (*self._close(), *self._judge.forget(self.t, "shutdown"))
-                yield from self._judge.report(self.t, "stopping")
+                yield from (*self._close(), *self._driver.forget(self.t, "shutdown"))
+                yield from self._driver.report(self.t, "stopping")
                 return
             case events.Mark():
                 pass
@@ -280,7 +282,7 @@ class Monitor:
     def _begin(self, known: Known | None) -> None:
         known = known or Known()
         self._voices.state = VoicesState(known.voiceprint, last_id=self._voices.state.last_id)
-        self._judge.begin(known.habit, enrolled=known.enrolled)
+        self._driver.begin(known.habit, enrolled=known.enrolled)
         self._seat(known.seating)
 
     def _seat(self, seating: Seating | None) -> None:
@@ -288,13 +290,13 @@ class Monitor:
         self._own.seating = seating = seating or self._own.seating
         if seating and seating.given == self._own.roles:
             self._place = seated(seating, self._ears, self._place)
-        self._judge.state.placed = self._place.known
+        self._driver.state.placed = self._place.known
 
     def _rewire(self, roles: tuple[Role, ...], channels: int) -> Iterator[Message | Finding]:
         ears = Ears(self.bundle.parts["detector"], roles_for(roles, channels, self._channel), channels)
         yield from self._close()
         self._time.now += self._ears.waiting
-        self._own.roles, self._ears, self._place = roles, ears, Place(ears.roles, channels)
+        self._own.roles, self._ears, self._place = roles, ears, Place(self._place.network, ears.roles)
         self._seat(None)
 
     def _bridge(self, gap: events.Gap) -> Iterator[Message | Finding]:
@@ -302,7 +304,7 @@ class Monitor:
         deaf = gap.cause == "no_microphone"
         long = self._time.skip(round(gap.seconds * RATE) + self._ears.interrupt(), deaf=deaf)
         if deaf or long:
-            yield from self._judge.forget(self.t, "fault" if deaf else "reset")
+            yield from self._driver.forget(self.t, "fault" if deaf else "reset")
         if long:
             # Start as a new process would: from the profile, or from nothing.
             self._begin(self.known if self._own.profiled else None)
@@ -311,7 +313,7 @@ class Monitor:
     def _report(self) -> Iterator[Message]:
         time = self._time
         time.state_due = (time.now // STATE_PERIOD + 1) * STATE_PERIOD
-        yield from self._judge.report(time.t, time.blocked)
+        yield from self._driver.report(time.t, time.blocked)
 
 
 def warm_up(bundle: Bundle, config: Config = Config()) -> None:  # noqa: B008 (frozen)

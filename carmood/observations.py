@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from carmood.events import Voice, Words
 from carmood.messages import Grounds, OutburstKind, Reason, Speaker
-from carmood.speakers.voices import Voiceprint
 from carmood.voice.expert import Votes
 
 
@@ -26,9 +25,10 @@ class Speech(Span):
     #: None while the utterance lasts.
     words: Words | None
     snr_db: float
+    #: As `levels_db` gives them.
+    levels: tuple[float, float]
     #: Why the audio cannot be trusted, whatever the experts make of it.
     flaw: Reason | None
-    voiceprint: Voiceprint | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,7 +46,7 @@ def test_saving_never_replaces_other_files(bundle, copy):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"format": 3, "classes": 7}, "upgrade carmood"),
+        ({"format": 4, "classes": 7}, "upgrade carmood"),
         ({"features": {"rate": 8000}}, "other feature settings"),
         ({"checksums": {}}, "lacks"),
         ({"classes": None}, "damaged"),

@@ -11,6 +11,11 @@ def log_softmax(scores: np.ndarray) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
+def log_sum_exp(scores: np.ndarray, axis: int = -1) -> np.ndarray:
+    """-inf for no scores."""
+    return np.logaddexp.reduce(scores, axis=axis)
+
+
 def mlp_log_probabilities(part: Part, inputs: np.ndarray) -> np.ndarray:
     """(..., inputs) -> (..., classes)."""
     # The sigmoid as a tanh, which cannot overflow.

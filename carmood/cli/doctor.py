@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
     config = read_config(arguments)
     audio = override(config.audio, channels=arguments.channels)
     if arguments.suggest_roles:
-        findings = find_roles(audio, ask=lambda text: print(text, file=sys.stderr))
+        findings = find_roles(audio, ask=lambda text: print(text, file=sys.stderr), bundle=config.bundle)
     else:
         findings = examine(override(config, audio=audio, bus=override(config.bus, endpoint=arguments.bind)))
     failed = False

@@ -83,7 +83,7 @@ def _adapt(arguments: Namespace, config: Config) -> int:
         adapted = adapt(evaluator.analyser.bundle, heard, "adapted")
         print(_comparison(adapted), end="\n\n")
         if adapted.faults and not arguments.force:
-            print(f"Nothing was written, as {' and '.join(adapted.faults)}. Label more, or give --force.")
+            print(f"Nothing was written, as {' and '.join(adapted.faults)}. Mend or add labels, or give --force.")
             return 1
         save_bundle(adapted.bundle, arguments.out)
     print(f"Wrote {arguments.out}: {', '.join(classes)}, adapted to {len(clips)} clips.")

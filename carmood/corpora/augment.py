@@ -1,4 +1,4 @@
-"""Puts clean speech into a random synthetic cabin: another voice size, room, microphone, noise and front end."""
+"""What a synthetic cabin does to clean speech: another voice size, room, microphone and noise."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,6 @@ import soxr
 from scipy import fft
 
 from carmood.corpora import noise
-from carmood.corpora.front_ends import front_end
 from carmood.corpora.noise import Generator, excerpt, response, rms
 from carmood.sound import HOP, RATE
 from carmood.sound.frames import Framer
@@ -16,14 +15,24 @@ from carmood.sources.files import read_audio
 
 SYNTHETIC_SOUNDS = 240
 SOUND_LENGTH = 8 * RATE
-#: Samples of noise alone before a drive's first clip, in which a suppressor settles, and after each clip.
-SETTLE, GAP = 3 * RATE // 2, RATE // 4
 SPEECH_RMS = 0.05
 
 
 def stretched(samples: np.ndarray, speed: float) -> np.ndarray:
     """Played `speed` times as fast, which also shifts pitch and formants."""
     return soxr.resample(samples, round(50 * speed), 50, quality="LQ")
+
+
+def brightened(samples: np.ndarray, decibels: float) -> np.ndarray:
+    """With so much more above 1 kHz."""
+    length = fft.next_fast_len(len(samples), real=True)
+    gains = np.interp(fft.rfftfreq(length, 1 / RATE), [700, 1400], [1, 10 ** (decibels / 20)])
+    return fft.irfft(fft.rfft(samples, length) * gains, length)[: len(samples)].astype(np.float32)
+
+
+def raised(samples: np.ndarray, effort: float) -> np.ndarray:
+    """A voice that talks over noise. An `effort` of 1 is two semitones up, and 5 dB brighter."""
+    return brightened(stretched(samples, 2 ** (effort / 6)), 5 * effort)
 
 
 def speech_frames(clean: np.ndarray) -> np.ndarray:
@@ -74,30 +83,6 @@ class Cabin:
         speed = 2 ** rng.uniform(-0.6, 0.6)
         sound = excerpt(rng, self._passing[rng.integers(len(self._passing))], int(length * speed * 1.05) + HOP)
         return stretched(sound, speed)[:length]
-
-    def __call__(self, rng: Generator, speech: np.ndarray) -> np.ndarray:
-        """`speech` as some car would deliver it: the same length, at about unit RMS."""
-        heard = self.drive(rng, [speech])[0]
-        return heard / rms(heard)
-
-    def drive(self, rng: Generator, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """The clips, each of its own length, through one room, microphone and front end, and mostly in one noise."""
-        levels = np.array([rms(clip) for clip in clips])
-        # Shouting stands out from the noise, but the level alone must not give it away.
-        wanted = (levels / np.median(levels)) ** rng.uniform(0, 0.8) * 10 ** (rng.normal(0, 2, len(clips)) / 20)
-        pieces = [np.zeros(SETTLE, np.float32)]
-        pieces += [np.pad(clip * float(gain), (0, GAP)) for clip, gain in zip(clips, wanted / levels, strict=True)]
-        starts = np.cumsum([len(piece) for piece in pieces])[:-1]
-        sound = room(rng, np.concatenate(pieces))
-        noisy, snr_db, usual = rng.random() < 0.75, rng.triangular(-6, 6, 30), rng.integers(len(self._steady))
-        for piece in np.split(sound, starts[1:]):
-            if noisy:
-                kind = usual if rng.random() < 0.8 else rng.integers(len(self._steady))
-                piece += excerpt(rng, self._steady[kind], len(piece)) * 10 ** (-rng.normal(snr_db, 2) / 20)
-            if rng.random() < 0.08:
-                piece += self.passing(rng, len(piece)) * 10 ** (-rng.uniform(8, 25) / 20)
-        sound = front_end(rng, microphone(rng, sound * np.float32(SPEECH_RMS)))
-        return [sound[start : start + len(clip)] for start, clip in zip(starts, clips, strict=True)]
 
 
 def room(rng: Generator, sound: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ COUNTS = {"joy": (4, 2), "neutral": (4, 4), "fear": (1, 1), "anger": (1, 1), "sa
 
 
 def construct_surprise(clips: Sequence[Clip], folder: Path, seed: int) -> list[Clip]:
-    """Clips of a corpus named CORPUS_intoned, written into `folder`."""
+    """Clips of a corpus named CORPUS_intoned, written into `folder` unless they are there."""
     rng = np.random.default_rng(seed)
     groups = defaultdict(list)
     for index in rng.permutation(len(clips)):
@@ -34,9 +34,12 @@ def construct_surprise(clips: Sequence[Clip], folder: Path, seed: int) -> list[C
         changed, kept = COUNTS.get(emotion, (0, 0))
         for number, clip in enumerate(own[: changed + kept]):
             label, path = "surprise" if number < changed else emotion, folder / f"{len(made)}.wav"
-            sound = intoned(rng, read_audio(clip.path), surprised=number < changed, calm=emotion == "neutral")
-            with replacing(path) as file:
-                soundfile.write(file, sound, RATE, "PCM_24", format="WAV")
+            if not path.exists():
+                own_rng, samples = np.random.default_rng((seed, len(made))), read_audio(clip.path)
+                sound = intoned(own_rng, samples, surprised=number < changed, calm=emotion == "neutral")
+                folder.mkdir(exist_ok=True)
+                with replacing(path) as file:
+                    soundfile.write(file, sound, RATE, "PCM_24", format="WAV")
             names = {"speaker": f"{speaker} intoned", "corpus": f"{clip.corpus}_intoned"}
             made.append(replace(clip, path=path, emotion=label, **names))
     return made

@@ -170,14 +170,36 @@ def knocks(rng: Generator, length: int) -> np.ndarray:
 
 
 def chime(rng: Generator, length: int) -> np.ndarray:
-    """Warning beeps, horns and sirens."""
+    """Warning beeps and horns."""
     time = np.arange(length) / RATE
     hertz = 2 ** rng.uniform(7, 11) * (1 + rng.choice([0, 0, 0.3]) * np.sin(2 * np.pi * time * rng.uniform(0.2, 4)))
     gate = np.sin(2 * np.pi * time * rng.uniform(0.3, 4)) > rng.uniform(-1.2, 0.7)
     return harmonics(hertz, rng.uniform(0.2, 1, 16) / np.arange(1, 17) ** rng.uniform(0, 4)) * gate
 
 
+def siren(rng: Generator, length: int) -> np.ndarray:
+    """A wail, a yelp or two tones. It may be passing, and the car's body muffles it."""
+    time, kind = np.arange(length) / RATE, rng.integers(3)
+    cycle = (time * (rng.uniform(0.12, 0.4), rng.uniform(2, 7), rng.uniform(0.3, 1.2))[kind] + rng.random()) % 1
+    height = cycle > 0.5 if kind == 2 else np.interp(cycle, [0, rng.uniform(0.25, 0.7), 1], [0, 1, 0]) ** 0.7
+    nearness = np.tanh((rng.uniform(-2, 5) - time) / rng.uniform(0.3, 2))
+    hertz = rng.uniform(380, 800) * (rng.uniform(1.2, 1.4) if kind == 2 else rng.uniform(1.7, 2.8)) ** height
+    strengths = rng.lognormal(0, 0.7, 9) / np.arange(1, 10) ** rng.uniform(0.5, 2.5)
+    tone = harmonics(hertz * (1 + 0.04 * nearness), strengths) * np.exp(0.3 * wander(rng, length, 8) - nearness**2)
+    echo = np.roll(tone, rng.integers(RATE // 4)) * rng.random()
+    return coloured(tone + echo, rng.normal(0, 3, 30) - rng.uniform(0, 3) * np.maximum(np.arange(30) - 16, 0))
+
+
+def brakes(rng: Generator, length: int) -> np.ndarray:
+    """Brakes or tyres that squeal: a few unsteady resonances over hiss."""
+    squeal = _hiss(rng, length, rng.uniform(500, 3000), 6) * rng.uniform(0, 0.6)
+    for hertz in 2 ** rng.uniform(9.5, 12.3, rng.integers(1, 4)):
+        pitch = hertz * np.exp(rng.uniform(0.002, 0.03) * wander(rng, length, rng.uniform(5, 80)))
+        squeal = squeal + harmonics(pitch, rng.random(3)) * np.exp(0.5 * wander(rng, length, 15))
+    return squeal * np.interp(np.arange(length) / length, np.sort(rng.random(4)) / 2 + [0, 0, 0.3, 0.3], [0, 1, 1, 0])
+
+
 Synthesiser = Callable[[Generator, int], np.ndarray]
 #: What lies under speech most of the time, and what comes and goes.
 STEADY: tuple[Synthesiser, ...] = (road, road, road, road, engine, engine, wind, fan, rain, wipers, rattle)
-PASSING: tuple[Synthesiser, ...] = (*[music] * 5, *[wipers] * 3, rattle, sneeze, sneeze, knocks, chime, rain)
+PASSING: tuple[Synthesiser, ...] = (*[music] * 5, *[wipers] * 3, rattle, sneeze, sneeze, knocks, chime, rain, siren)

@@ -1,16 +1,44 @@
-"""One kind of alert, for one voice: a leaky cumulative sum of evidence, with levels and hysteresis."""
+"""One kind of alert, for one voice: a leaky cumulative sum of its mood's evidence, with levels and hysteresis."""
 
 import math
+from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
-from carmood.config import AlertRule
+from carmood.classifiers.mlp import log_sum_exp
+from carmood.config import AlertRule, default_rule
+from carmood.emotions import AGITATION, NEUTRAL, ROUSED
 from carmood.messages import Level
+
+#: The moods that an alert must be told from, besides calm. By default they are all others. Anger may hold fear,
+#: disgust and surprise, but gladness is no danger.
+RIVALS = {"anger": ("joy", "sadness"), AGITATION: ("sadness",)}
+#: A rule's log-odds for each of the mood's. The mood has summed its utterances already, so little beyond a bar is sure.
+GAIN = 2.5
 
 
 def _log_odds(probability: float) -> float:
-    probability = min(max(probability, 1e-6), 1 - 1e-6)
     return math.log(probability / (1 - probability))
+
+
+def kinds_of(classes: Sequence[str]) -> list[str]:
+    """The alerts that a bundle of these classes can raise, in the order of its `bars`."""
+    agitation = NEUTRAL in classes and any(name in ROUSED for name in classes)
+    return [name for name in classes if name != NEUTRAL] + [AGITATION] * (agitation and AGITATION not in classes)
+
+
+def sides(kind: str, classes: Sequence[str]) -> np.ndarray:
+    """(3, classes): the moods that call for this alert, calm, and their rivals."""
+    own, calm = np.isin(classes, [kind] if kind in classes else ROUSED), np.isin(classes, [NEUTRAL])
+    rivals = np.isin(classes, RIVALS.get(kind, classes)) & ~own & ~calm
+    return np.array([own, calm, rivals if rivals.any() or calm.any() else ~own])
+
+
+def leads(logs: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """The mood's log-probabilities (..., classes) -> the alert's log-odds against calm and its rivals (..., 2)."""
+    totals = log_sum_exp(np.where(sides, logs[..., None, :], -np.inf))
+    return totals[..., :1] - totals[..., 1:]
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -20,17 +48,16 @@ class Score(msgspec.Struct, frozen=True):
 
 
 class Watch:
-    """Watches one emotion. `chance` is the probability that a bundle gives each class when it knows nothing."""
+    """`bars` are the two `leads` at which the default rule has its `floor`."""
 
-    def __init__(self, rule: AlertRule, chance: float) -> None:
-        self.rule = rule
-        # With few classes, chance lies above the floor, and ignorance must not count as evidence.
-        self._zero = _log_odds(max(rule.floor, chance))
+    def __init__(self, kind: str, rule: AlertRule, classes: Sequence[str], bars: np.ndarray) -> None:
+        self.rule, self.sides, self._bars = rule, sides(kind, classes), bars
+        self._zero = _log_odds(rule.floor) - _log_odds(default_rule(kind).floor)
         self._span = _log_odds(rule.sure) - _log_odds(rule.floor)
 
-    def evidence(self, probability: float) -> float:
-        """From -1 to 1."""
-        return min(max((_log_odds(probability) - self._zero) / self._span, -1.0), 1.0)
+    def evidence(self, logs: np.ndarray) -> np.ndarray:
+        """The mood's log-probabilities (..., classes) -> (...) from -1 to 1."""
+        return ((GAIN * (leads(logs, self.sides) - self._bars).min(axis=-1) - self._zero) / self._span).clip(-1, 1)
 
     def add(self, score: Score, evidence: float, weight: float) -> Score:
         rule = self.rule

@@ -13,12 +13,14 @@ import numpy as np
 
 from carmood.bundle import Bundle
 from carmood.channels.microphones import Seating
-from carmood.driver.baseline import Baseline, Habit
+from carmood.driver.mood import Habit
 from carmood.plumbing.storage import replacing
 from carmood.speakers.voices import ENROLMENT_S, Voiceprint
 
 FORMAT = 1
 MAX_BYTES = 1 << 20
+#: "FROM-TO", as `voiceprint_model` names them -> weights over a bias, from an earlier default bundle's voiceprints.
+VOICEPRINT_MAPS = Path(__file__).with_name("voiceprint_maps.npz")
 _NO_HABIT = msgspec.Raw(b"null")
 log = logging.getLogger(__name__)
 
@@ -54,6 +56,11 @@ class _Unusable(Exception):
     """The file holds something that this carmood must neither use nor replace."""
 
 
+def voiceprint_model(bundle: Bundle) -> str:
+    model = bundle.parts.get("voiceprint", {})
+    return hashlib.sha256(b"".join(model[name].tobytes() for name in sorted(model))).hexdigest()[:12]
+
+
 def _write(path: Path, content: bytes) -> None:
     """After a power cut at any point, the file is the old profile or the new one."""
     path = path.resolve()
@@ -78,9 +85,8 @@ class Profile:
         #: The file in use: the one that was named, or the one beside it.
         self.path = self._named = path
         self.problem: str | None = None
-        self._bundle, self._baseline = bundle, Baseline(bundle)
-        model = bundle.parts.get("voiceprint", {})
-        self._model = hashlib.sha256(b"".join(model[name].tobytes() for name in sorted(model))).hexdigest()[:12]
+        self._bundle, self._blank = bundle, Habit.blank(len(bundle.classes))
+        self._model = voiceprint_model(bundle)
         self._content: bytes | None = None
         self._writable = self._exists = False
 
@@ -131,7 +137,8 @@ class Profile:
                 log.info("the profile %s is of the bundle %s, and stays as it is", self._named, named.bundle)
                 log.info("the profile of the bundle %s grows in %s", identity, self.path)
         stored = [each for each in (own, *self._others().values()) if each]
-        voices = (each.voice for each in stored if each.voice and each.voice.model == self._model)
+        found = sorted((each.voice for each in stored if each.voice), key=lambda voice: voice.model != self._model)
+        voices = filter(None, map(self._carried_over, found))
         seating = next((each.seating for each in stored if each.seating), None)
         habit, voice = self._habit(own) if own else None, next(voices, None)
         if voice is None:
@@ -143,6 +150,15 @@ class Profile:
             raise _Unusable("is damaged: its voiceprint is out of range")
         voiceprint = Voiceprint(np.array(voice.mean, np.float32), voice.seconds)
         return Known(habit, voiceprint, voice.seconds >= ENROLMENT_S, seating)
+
+    def _carried_over(self, voice: _Voice) -> _Voice | None:
+        if voice.model == self._model:
+            return voice
+        with np.load(VOICEPRINT_MAPS) as maps:
+            matrix = maps.get(f"{voice.model}-{self._model}")
+        if matrix is None or len(voice.mean) != len(matrix) - 1:
+            return None
+        return _Voice(self._model, tuple((np.array([*voice.mean, 1]) @ matrix).tolist()), voice.seconds)
 
     def _others(self) -> dict[Path, _Stored]:
         """This driver's profiles for other bundles: the file that was named, and those that grew beside it."""
@@ -162,16 +178,16 @@ class Profile:
 
     def _habit(self, stored: _Stored) -> Habit:
         try:
-            habit = msgspec.json.decode(stored.habit, type=Habit | None) or self._baseline.blank
+            habit = msgspec.json.decode(stored.habit, type=Habit | None) or self._blank
         except (msgspec.DecodeError, RecursionError) as error:
             raise _Unusable(f"is damaged: {error}") from error
-        if stored.bundle != self._bundle.identity or not self._baseline.fits(habit):
+        if stored.bundle != self._bundle.identity or not habit.fits(len(self._bundle.classes)):
             raise _Unusable("is damaged: its numbers are out of range")
         return habit
 
     def _encode(self, known: Known) -> bytes | None:
         """None where nothing has been learnt."""
-        habit, voice = known.habit or self._baseline.blank, self._voice(known)
+        habit, voice = known.habit or self._blank, self._voice(known)
         if not (habit.weight or voice):
             return None
         encode = msgspec.json.encode

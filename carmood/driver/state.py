@@ -1,37 +1,85 @@
-"""The driver's state and alerts, from final estimates. Evidence belongs to a voice, and the most alarming one leads."""
+"""The driver's state and alerts, from final estimates. A mood belongs to a voice, and the most alarming one leads."""
 
 import math
 from collections.abc import Mapping, Sequence
 
 import msgspec
+import numpy as np
 from msgspec.structs import asdict, replace
 
+from carmood.bundle import Part
 from carmood.config import DriverSettings
-from carmood.driver.alerts import Score, Watch
-from carmood.driver.evidence import Evidence
-from carmood.emotions import EMOTIONS
+from carmood.driver.alerts import Score, Watch, kinds_of
+from carmood.driver.mood import TRIP_WEIGHT, Habit, Heard, History, Mood, MoodModel
+from carmood.emotions import AGITATION, EMOTIONS, NEUTRAL
 from carmood.errors import CarmoodError
 from carmood.events import DRIVER, Voice
-from carmood.messages import ActiveAlert, Alert, Attribution, Ended, Estimate, Reason, State, Status
+from carmood.fusion.verdict import MIN_PROBABILITY
+from carmood.messages import (
+    ActiveAlert,
+    Alert,
+    Attribution,
+    Ended,
+    Estimate,
+    Probabilities,
+    Reason,
+    Speaker,
+    State,
+    Status,
+)
 
-#: What an estimate weighs, by its reason. Low confidence is already in calibrated probabilities. Shouting is what
-#: clips a microphone, so clipped speech cannot be ignored.
-WEIGHTS: dict[Reason | None, float] = {None: 1.0, "low_confidence": 1.0, "clipped": 0.5, "too_short": 0, "too_noisy": 0}
+#: What an utterance weighs, by its flaw. Shouting is what clips a microphone, so clipped speech cannot be ignored.
+WEIGHTS: dict[Reason | None, float] = {None: 1.0, "clipped": 0.5}
 #: A shorter utterance weighs less, in proportion.
 FULL_WEIGHT_S = 1.0
-#: A voice's scores are kept for this many times `stale_s`, since drivers speak seldom.
+#: A voice's mood and scores are kept for this many times `stale_s`, since drivers speak seldom.
 MEMORY = 4
-#: The voices whose evidence is kept. Beyond that, the least alarming goes.
-MAX_VOICES = 32
+#: The voices that are kept. Beyond that, the least alarming goes.
+MAX_VOICES = 12
+#: The share of its weight that earlier arousal keeps at each utterance.
+CARRY = 0.7
+#: What a scream may mean. It does not say which.
+SCREAMED = ("anger", "fear", "surprise")
 _ONLY_VOICE = Voice(0, 0, final=True)
 
 
+def weight_of(seconds: float, flaw: Reason | None) -> float:
+    return WEIGHTS.get(flaw, 0.0) * min(seconds / FULL_WEIGHT_S, 1.0)
+
+
+def _alarming(evidence: dict[str, float]) -> bool:
+    return any(each > 0 for each in evidence.values())
+
+
+class Track(msgspec.Struct):
+    """All that is known of one voice."""
+
+    history: History
+    seconds: float = 0.0
+    #: When it was last heard, and whether that was surely the driver.
+    t: float = -math.inf
+    speaker: Speaker = "unknown"
+    probabilities: Probabilities = {}
+    #: Whether its last estimate was sure of something else than calm.
+    stirred: bool = False
+    arousal: float | None = None
+    #: Kind of alert -> its score, as it stood at `t`.
+    scores: dict[str, Score] = {}
+
+    @property
+    def alerting(self) -> bool:
+        return any(score.level for score in self.scores.values())
+
+
 class DriverState(msgspec.Struct):
-    voices: dict[int, Evidence] = {}
+    voices: dict[int, Track] = {}
+    #: Whether the driver's voice is known, and whether their seat is.
+    enrolled: bool = False
+    placed: bool = False
     #: By kind.
     alerts: dict[str, ActiveAlert] = {}
     issued: int = 0
-    #: When the newest evidence that counts came.
+    #: When the newest evidence came.
     evidence_t: float | None = None
     #: The too-noisy estimates since then, and the time of the newest.
     noisy: int = 0
@@ -39,72 +87,110 @@ class DriverState(msgspec.Struct):
 
 
 class Driver:
-    """Accumulates evidence. It knows time only from the `t` that it is given."""
+    """Follows each voice's mood. It knows time only from the `t` that it is given."""
 
     def __init__(
         self,
         classes: Sequence[str],
+        mood: Part,
         settings: DriverSettings,
         tuned: Mapping[str, Mapping[str, float]] = {},
         state: DriverState | None = None,
     ) -> None:
         """`tuned` holds the bundle's own rules."""
         # The default kinds need not suit a user's own classes, but a kind that was asked for must.
-        asked = () if settings.alerts == DriverSettings().alerts else settings.alerts
-        if unknown := sorted({*asked, *(settings.rules.keys() - EMOTIONS)} - {*classes}):
-            raise CarmoodError(f"[driver] names the alert `{unknown[0]}`, but the bundle knows {', '.join(classes)}")
+        asked = () if set(settings.alerts) <= set(DriverSettings().alerts) else settings.alerts
+        kinds = kinds_of(classes)
+        if unknown := sorted({*asked, *(settings.rules.keys() - {*EMOTIONS, AGITATION})} - {*kinds}):
+            raise CarmoodError(f"[driver] names the alert `{unknown[0]}`, but the bundle knows {', '.join(kinds)}")
         self._classes, self._settings = tuple(classes), settings
-        rules = {kind: settings.rule(kind, tuned.get(kind, {})) for kind in classes if kind in settings.alerts}
-        self._watches = {kind: Watch(rule, 1 / len(classes)) for kind, rule in rules.items()}
+        self.model = MoodModel(mood, classes.index(NEUTRAL) if NEUTRAL in classes else None, settings.half_life_s)
+        self._watches = {
+            kind: Watch(kind, settings.rule(kind, tuned.get(kind, {})), classes, bars)
+            for kind, bars in zip(kinds, mood["bars"], strict=False)
+            if kind in settings.alerts
+        }
         self.state = state or DriverState()
 
-    def alerting(self, voice: int = DRIVER) -> bool:
-        """Whether this voice gives cause for an alert."""
-        return voice in self.state.voices and any(each.level for each in self.state.voices[voice].scores.values())
+    @property
+    def attribution(self) -> Attribution:
+        return "position" if self.state.placed else "voice" if self.state.enrolled else "none"
 
-    def observe(self, estimate: Estimate, voice: Voice = _ONLY_VOICE) -> list[Alert]:
-        """Take a final estimate, sure or not. A doubtful voice's does not count, unless that proves the driver's."""
-        t, state, counts = estimate.t, self.state, voice.whose != "doubtful"
+    @property
+    def habit(self) -> Habit | None:
+        """The driver's. Where nothing tells who that is, it is that of the voice that has talked most."""
+        voices = self.state.voices
+        main = max(voices, key=lambda id: voices[id].seconds, default=DRIVER) if self.attribution == "none" else DRIVER
+        return voices[main].history.habit if main in voices else None
+
+    def begin(self, habit: Habit | None, *, enrolled: bool) -> None:
+        """Forget every voice, and start from what is known of the driver's."""
+        self.state.voices, self.state.enrolled = {DRIVER: Track(History(habit))} if habit else {}, enrolled
+
+    def estimate(self, voice: Voice, logs: np.ndarray, heard: Heard) -> np.ndarray:
+        """An utterance's log-probabilities, against the habit of its voice."""
+        return self.model.estimate(self._history(voice), logs, heard) if self._settings.baseline else logs
+
+    def _history(self, voice: Voice) -> History:
+        """A new voice goes on from one that it may be, since anger can make the driver sound new."""
+        voices = self.state.voices
+        # The driver's own id holds a profile's habit. It goes to the first voice, or to any that may be theirs.
+        stored = (DRIVER,) * (not voice.enrolment and (len(voices) == 1 or self.attribution != "none"))
+        known = next((voices[id] for id in (voice.id, *voice.perhaps, *stored) if id in voices), None)
+        if known and known.seconds:
+            return known.history
+        habit = known.history.habit if known else Habit.blank(len(self._classes))
+        return History(replace(habit, weight=min(habit.weight, TRIP_WEIGHT)))
+
+    def observe(self, estimate: Estimate, heard: Heard, voice: Voice = _ONLY_VOICE) -> list[Alert]:
+        """Take a final estimate, sure or not."""
+        t, state, voices = estimate.t, self.state, self.state.voices
         alerts = self._expire(t)
-        if estimate.reason == "too_noisy" and counts:
+        if estimate.reason == "too_noisy":
             state.noisy, state.noisy_t = state.noisy + 1, t
-        weight = WEIGHTS[estimate.reason] * min((estimate.end - estimate.start) / FULL_WEIGHT_S, 1.0)
-        if weight <= 0:
+        if voice.enrolment:
+            return alerts + self._enrol(estimate, heard, voice)
+        if heard.weight <= 0:
             return alerts
+        own = voices.get(voice.id) or Track(self._history(voice))
+        mood, evidence = self._step(self._history(voice), heard)
+        # Anger changes a voice, so its first sentences may have gone to another.
+        before = max((own, *(voices[id] for id in voice.perhaps if id in voices)), key=lambda each: each.t)
+        if before is not own:
+            followed = (mood, evidence) if before.history is own.history else self._step(before.history, heard)
+            mood, evidence, before = (*followed, before) if _alarming(followed[1]) else (mood, evidence, own)
         # Calm speech may end an alert only where it is surely of the same person.
         sure = voice.whose == "driver" or voice.id == DRIVER or voice.id in voice.surely
-        if not sure and self.alerting(voice.id) and not self._alarming(estimate):
+        if own.alerting and not sure and not _alarming(evidence):
             return alerts
-        own = state.voices.setdefault(voice.id, Evidence())
         for kind, watch in self._watches.items():
-            evidence, before = watch.evidence(estimate.probabilities[kind]), self._score(own, kind, t)
-            if evidence > 0:
-                # Anger changes a voice, so its first sentences may have gone to another.
-                alike = [self._score(state.voices[id], kind, t).value for id in voice.perhaps if id in state.voices]
-                before = replace(before, value=max([before.value, *alike]))
-            own.scores[kind] = watch.add(before, evidence, weight)
-            for other in (state.voices[id] for id in voice.surely if id != voice.id and id in state.voices):
-                if evidence < 0 and kind in other.scores:
-                    other.scores[kind] = watch.add(other.scores[kind], evidence, weight)
-        own.add(estimate, weight, self._decay(own, t))
-        own.t, own.counts = t, counts
-        if counts:
-            state.evidence_t, state.noisy = t, 0
-        if len(state.voices) > MAX_VOICES:
-            del state.voices[min(state.voices, key=lambda id: self._alarm(state.voices[id], t))]
+            score = self._score(own, kind, t)
+            score = replace(score, value=max(score.value, self._score(before, kind, t).value * (evidence[kind] > 0)))
+            own.scores[kind] = watch.add(score, evidence[kind], heard.weight)
+            same = voice.perhaps if voice.whose == "driver" else voice.surely
+            for other in (voices[id] for id in same if id != voice.id and id in voices):
+                if evidence[kind] < 0 and kind in other.scores:
+                    other.scores[kind] = watch.add(other.scores[kind], evidence[kind], heard.weight)
+        # While an alert holds, the state keeps showing the mood that gave cause for it.
+        if not own.alerting or _alarming(evidence):
+            own.probabilities = dict(zip(self._classes, np.exp(mood.logs).round(4).tolist(), strict=True))
+        own.history = mood.history
+        self._note(voice.id, own, estimate, heard.weight)
         return alerts + self._publish(t, "recovered")
 
-    def scream(self, t: float) -> None:
-        """A scream has no voice to be told by, so it ends the calm of all who may be the driver."""
+    def scream(self, t: float, speaker: Speaker) -> None:
+        """It ends the calm of all who may be the driver. Only the driver's own is evidence in itself."""
         state = self.state
-        screamers = [each for each in state.voices.values() if each.counts and self._fresh(each.t, t)]
-        for evidence in screamers or [state.voices.setdefault(DRIVER, Evidence())]:
-            evidence.scream(self._classes, self._decay(evidence, t))
-            evidence.scores = {kind: self._score(evidence, kind, t) for kind in evidence.scores}
-            evidence.t, evidence.counts = t, True
-        state.evidence_t, state.noisy = t, 0
+        meant = [name for name in self._classes if name in SCREAMED] or [n for n in self._classes if n != NEUTRAL]
+        if speaker == "driver":
+            own = state.voices.setdefault(DRIVER, Track(self._history(_ONLY_VOICE)))
+            own.scores = {kind: self._score(own, kind, t) for kind in own.scores}
+            own.t, own.speaker, own.arousal, state.evidence_t, state.noisy = t, speaker, 1.0, t, 0
+        for each in state.voices.values():
+            if self._fresh(each.t, t) and not each.alerting:
+                each.probabilities = {name: round((name in meant) / len(meant), 4) for name in self._classes}
 
-    def report(self, t: float, blocked: Status | None, attribution: Attribution = "none") -> list[Alert | State]:
+    def report(self, t: float, blocked: Status | None) -> list[Alert | State]:
         """The alerts that end now, then the state. `blocked` is why the monitor cannot listen, if it cannot."""
         alerts = self._expire(t)
         status, newest = blocked or self._status(t), self.state.evidence_t
@@ -117,70 +203,101 @@ class Driver:
             age_s=None if newest is None else round(max(t - newest, 0.0), 3),
             alerts=[self.state.alerts[kind] for kind in self._watches if kind in self.state.alerts],
             alert_kinds=list(self._watches),
-            attribution=attribution,
+            attribution=self.attribution,
         )
         if state.valid:
-            fresh = (each for each in self.state.voices.values() if each.counts and self._fresh(each.t, t))
+            fresh = (each for each in self.state.voices.values() if self._fresh(each.t, t))
             leading = max(fresh, key=lambda each: self._alarm(each, t))
-            state.probabilities = leading.probabilities(self._classes)
-            state.emotion = leading.emotion(state.probabilities, t - self._settings.stale_s)
+            state.probabilities, state.emotion = dict(leading.probabilities), self._emotion(leading)
             state.arousal = None if leading.arousal is None else round(leading.arousal, 3)
             state.age_s = round(max(t - leading.t, 0.0), 3)
         return [*alerts, state]
 
     def forget(self, t: float, ended: Ended) -> list[Alert]:
-        """Drop all evidence and end the alerts."""
-        self.state.voices, self.state.evidence_t, self.state.noisy = {}, None, 0
+        """Drop all evidence and end the alerts. The habits stay."""
+        state = self.state
+        state.voices = {id: Track(History(each.history.habit), each.seconds) for id, each in state.voices.items()}
+        state.evidence_t, state.noisy = None, 0
         return self._publish(t, ended)
 
-    def keep_driver(self, t: float) -> list[Alert]:
-        """The driver's voice is known from now on, so drop the evidence of all others."""
-        own = self.state.voices.get(DRIVER)
-        self.state.voices, self.state.evidence_t = ({DRIVER: own}, own.t) if own else ({}, None)
-        return self._publish(t, "reset")
+    def _step(self, history: History, heard: Heard) -> tuple[Mood, dict[str, float]]:
+        if self._settings.baseline:
+            mood = self.model.step(history, heard)
+        else:  # A profile's habit is neither used nor lost.
+            mood = self.model.step(replace(history, earlier=Habit.blank(len(self._classes))), heard, learn=False)
+            mood = mood._replace(history=replace(mood.history, earlier=history.earlier))
+        return mood, {kind: float(watch.evidence(mood.logs)) for kind, watch in self._watches.items()}
 
-    def _alarming(self, estimate: Estimate) -> bool:
-        return any(watch.evidence(estimate.probabilities[kind]) > 0 for kind, watch in self._watches.items())
+    def _enrol(self, estimate: Estimate, heard: Heard, voice: Voice) -> list[Alert]:
+        """This talk is known to be calm. When it is done, the evidence of all other voices goes."""
+        own = self.state.voices.get(voice.id) or Track(self._history(voice))
+        if heard.weight > 0:
+            own.history = History(own.history.habit.joined(heard)) if NEUTRAL in self._classes else own.history
+            own.probabilities = estimate.probabilities
+            self._note(voice.id, own, estimate, heard.weight)
+        if voice.enrolment != "done":
+            return []
+        self.state.voices, self.state.enrolled = {DRIVER: own}, True
+        return self._publish(estimate.t, "reset")
 
-    def _alarm(self, evidence: Evidence, t: float) -> tuple[bool, float, float]:
+    def _note(self, id: int, own: Track, estimate: Estimate, weight: float) -> None:
+        t, state = estimate.t, self.state
+        if estimate.arousal is not None:
+            kept = (CARRY * 0.5 ** ((t - own.t) / self._settings.half_life_s)) ** weight
+            own.arousal = estimate.arousal + (0.0 if own.arousal is None else kept * (own.arousal - estimate.arousal))
+        own.t, own.speaker, own.stirred = t, estimate.speaker, estimate.emotion not in (None, NEUTRAL)
+        own.seconds += estimate.end - estimate.start
+        state.voices[id], state.evidence_t, state.noisy = own, t, 0
+        if len(voices := state.voices) > MAX_VOICES:
+            spare = voices.keys() - {DRIVER, id, max(voices, key=lambda id: voices[id].seconds)}
+            del voices[min(sorted(spare), key=lambda id: self._alarm(voices[id], t))]
+
+    def _emotion(self, track: Track) -> str | None:
+        """That of an alert, or else the likeliest. It is never calm against an alert or the last estimate."""
+        alerted = [kind for kind in self.state.alerts if kind in self._classes]
+        likeliest = max(alerted or self._classes, key=track.probabilities.__getitem__)
+        contradicted = likeliest == NEUTRAL and (track.stirred or self.state.alerts)
+        return likeliest if alerted or (track.probabilities[likeliest] > MIN_PROBABILITY and not contradicted) else None
+
+    def _alarm(self, track: Track, t: float) -> tuple[list[bool], float, float]:
         """An order of voices: by their alerts, then by scores that are worth the name, then the newest."""
-        scores = [(self._score(evidence, kind, t), watch.rule) for kind, watch in self._watches.items()]
+        scores = [(self._score(track, kind, t), watch.rule) for kind, watch in self._watches.items()]
         height = max((score.value / rule.notice for score, rule in scores if score.value >= rule.clear), default=0.0)
-        return any(score.level for score, _ in scores), height, evidence.t
+        return [bool(score.level) for score, _ in scores], height, track.t
 
-    def _score(self, evidence: Evidence, kind: str, t: float) -> Score:
+    def _score(self, track: Track, kind: str, t: float) -> Score:
         """A pause takes at most half of it, until it is forgotten: only calm speech says that anger has passed."""
-        score, age = evidence.scores.get(kind, Score()), max(t - evidence.t, 0.0)
+        score, age = track.scores.get(kind, Score()), max(t - track.t, 0.0)
         kept = 0.5 ** min(age / self._settings.half_life_s, 1.0) if age <= MEMORY * self._settings.stale_s else 0.0
         return Score(score.value * kept, score.level)
-
-    def _decay(self, evidence: Evidence, t: float) -> float:
-        return 0.5 ** (max(t - evidence.t, 0.0) / self._settings.half_life_s) if self._fresh(evidence.t, t) else 0.0
 
     def _fresh(self, then: float | None, t: float) -> bool:
         return then is not None and t - then <= self._settings.stale_s
 
     def _expire(self, t: float) -> list[Alert]:
-        voices = self.state.voices
-        for id, evidence in list(voices.items()):
-            if t - evidence.t > MEMORY * self._settings.stale_s:
-                del voices[id]
-            elif not self._fresh(evidence.t, t) and self.alerting(id):
-                evidence.scores = {kind: Score(score.value) for kind, score in evidence.scores.items()}
+        for each in self.state.voices.values():
+            if each.history.recent and t - each.t > MEMORY * self._settings.stale_s:
+                each.history, each.scores = History(each.history.habit), {}
+            elif each.alerting and not self._fresh(each.t, t):
+                each.scores = {kind: Score(score.value) for kind, score in each.scores.items()}
         return self._publish(t, "expired")
 
     def _publish(self, t: float, ended: Ended) -> list[Alert]:
-        """Bring each kind's alert to the highest level of any voice that counts."""
+        """Bring each kind's alert to the highest level of any voice. It is the driver's if any of them surely is."""
         state, changes = self.state, []
         for kind in self._watches:
-            levels = {each.scores[kind].level for each in state.voices.values() if each.counts and kind in each.scores}
+            causes = [each for each in state.voices.values() if kind in each.scores and each.scores[kind].level]
             active = state.alerts.get(kind)
-            if not levels - {None}:
+            if not causes:
                 if active:
                     changes.append(Alert(t=t, active=False, ended=ended, **asdict(state.alerts.pop(kind))))
                 continue
             alert = active or ActiveAlert(id=state.issued, kind=kind, level="notice", since=t)
-            state.alerts[kind] = replace(alert, level="warning" if "warning" in levels else "notice")
+            state.alerts[kind] = replace(
+                alert,
+                level="warning" if any(each.scores[kind].level == "warning" for each in causes) else "notice",
+                speaker="driver" if any(each.speaker == "driver" for each in causes) else alert.speaker,
+            )
             state.issued += active is None
             if state.alerts[kind] != active:
                 changes.append(Alert(t=t, active=True, **asdict(state.alerts[kind])))
@@ -188,7 +305,7 @@ class Driver:
 
     def _status(self, t: float) -> Status:
         state = self.state
-        fresh = any(each.counts and self._fresh(each.t, t) for each in state.voices.values())
+        fresh = any(self._fresh(each.t, t) for each in state.voices.values())
         # One drowned utterance does not void fresh evidence; two in a row show that the driver cannot be heard.
         if state.noisy >= (2 if fresh else 1) and self._fresh(state.noisy_t, t):
             return "too_noisy"

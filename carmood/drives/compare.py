@@ -9,6 +9,7 @@ import msgspec
 
 from carmood.corpora.labels import NOT_THE_DRIVER, Label
 from carmood.drives.outcome import Episode, Outcome
+from carmood.emotions import AGITATION, ROUSED
 from carmood.messages import Estimate
 from carmood.plumbing.display import clock
 
@@ -18,7 +19,7 @@ ALERT_SLACK_S = 2.0
 #: this long after its end.
 SPELL_S = 10.0
 #: The labels that call for a kind of alert which is no emotion itself.
-CALLS_FOR = {"agitation": ("anger", "fear", "joy", "surprise")}
+CALLS_FOR = {AGITATION: ROUSED}
 
 Kind = Literal["changed", "moved", "lost", "gained", "alert missed", "alert added", "alert changed"]
 

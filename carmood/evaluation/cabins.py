@@ -164,7 +164,7 @@ def _watch(analyser: Analyser, config: Config, scene: Scene, result: Result) -> 
         if isinstance(message, Alert) and message.kind == ANGER:
             alerting = message.active
             result.alerted |= message.since >= angry_from
-            result.blamed |= message.since >= angry_from and getattr(message, "speaker", "driver") == "driver"
+            result.blamed |= message.since >= angry_from and message.speaker == "driver"
             result.recovered |= message.ended == "recovered" and message.t >= silent_from
         elif isinstance(message, State):
             result.stated |= message.valid

@@ -31,6 +31,10 @@ def judge_observed(bundle: Bundle, settings: DriverSettings, observed: Observed,
     judge = Judge(bundle, settings)
     outcome = Outcome.of(message for t, observation in observed for message in judge(t, observation))
     end = end or (observed[-1][0] if observed else 0.0)
-    for message in (*judge.report(end, None), *judge.forget(end, "shutdown"), *judge.report(end, "stopping")):
+    for message in (
+        *judge.driver.report(end, None),
+        *judge.driver.forget(end, "shutdown"),
+        *judge.driver.report(end, "stopping"),
+    ):
         outcome.add(message)
     return outcome

@@ -52,14 +52,14 @@ def talks(clips: Sequence[Clip], *, opening: int = 0, seed: int = 0) -> list[Scr
     return scripts
 
 
-def turns(clips: Sequence[Clip], emotion: str, *, seed: int = 0) -> list[Script]:
-    """For each speaker who has them: eight neutral clips, then four of `emotion`."""
+def turns(clips: Sequence[Clip], emotion: str, *, seed: int = 0, sizes: tuple[int, int] = TURN) -> list[Script]:
+    """For each speaker who has them: so many neutral clips, then so many of `emotion`."""
     scripts = []
     for speaker, own in _by_speaker(clips, seed).items():
-        calm = [clip for clip in own if clip.emotion == NEUTRAL][: TURN[0]]
-        roused = [clip for clip in own if clip.emotion == emotion][: TURN[1]]
-        if (len(calm), len(roused)) == TURN:
-            scripts.append(Script(f"{speaker}-{emotion}", (*calm, *roused), len(calm)))
+        calm = [clip for clip in own if clip.emotion == NEUTRAL][: sizes[0]]
+        roused = [clip for clip in own if clip.emotion == emotion][: sizes[1]]
+        if (len(calm), len(roused)) == sizes:
+            scripts.append(Script(f"{speaker}-{emotion}" + f"-{seed}" * bool(seed), (*calm, *roused), len(calm)))
     return scripts
 
 

@@ -23,6 +23,18 @@ def fusion_inputs(voice: np.ndarray, words: np.ndarray) -> np.ndarray:
 
 def fuse(part: Part, voice: np.ndarray, words: Sequence[float] | np.ndarray | None) -> np.ndarray:
     """The voice's log-probabilities (..., classes) and the words' scores (..., 7) -> log-probabilities."""
-    scores = np.broadcast_to(NO_WORDS, (*voice.shape[:-1], len(EMOTIONS))) if words is None else np.asarray(words)
-    outputs = mlp_log_probabilities(part, fusion_inputs(voice, scores))
+    outputs = _outputs(part, voice, words)
     return np.logaddexp(outputs[..., :-1], outputs[..., -1:] + voice)
+
+
+def words_evidence(part: Part, voice: np.ndarray, words: Sequence[float] | None) -> np.ndarray:
+    """(classes,) log-likelihood ratios: what the words would make of each class's even chance."""
+    if words is None:
+        return np.zeros(len(voice))
+    outputs = _outputs(part, voice, words)
+    return np.logaddexp(0, outputs[:-1] - outputs[-1] + np.log(len(voice)))
+
+
+def _outputs(part: Part, voice: np.ndarray, words: Sequence[float] | np.ndarray | None) -> np.ndarray:
+    scores = np.broadcast_to(NO_WORDS, (*voice.shape[:-1], len(EMOTIONS))) if words is None else np.asarray(words)
+    return mlp_log_probabilities(part, fusion_inputs(voice, scores))

@@ -17,6 +17,6 @@ def read_snapshot(snapshot: bytes, bundle: Bundle) -> MonitorState:
     # The kernels check no bounds.
     if ears := state.ears:
         fresh = Ears(bundle.parts["detector"], ears.roles, ears.channels)
-        if not (same_shapes(fresh.state, ears) and same_shapes(Place(ears.roles, ears.channels).state, state.place)):
+        if not (same_shapes(fresh.state, ears) and same_shapes(Place({}, ears.roles).state, state.place)):
             raise CarmoodError("its starting state is damaged")
     return state

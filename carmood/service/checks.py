@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -150,7 +151,7 @@ def _listen(microphone: Microphone, seconds: float) -> np.ndarray:
     return np.concatenate(blocks)
 
 
-def find_roles(settings: AudioSettings, ask: Callable[[str], None]) -> Iterator[Finding]:
+def find_roles(settings: AudioSettings, ask: Callable[[str], None], bundle: Path | None = None) -> Iterator[Finding]:
     """Suggest a role for each channel. `ask` tells the user what to do next."""
     channels = settings.channels or len(settings.roles) or None
     with Microphone(replace(settings, roles=(), channel=None, channels=channels)) as microphone:
@@ -166,7 +167,7 @@ def find_roles(settings: AudioSettings, ask: Callable[[str], None]) -> Iterator[
         ask(f"Now be quiet, and have the loudspeakers play music for the next {CHANGE_S + SAMPLE_S:.0f} s.")
         _listen(microphone, CHANGE_S)
         playback = _listen(microphone, SAMPLE_S)
-    roles, reasons = suggest_roles(speech, playback)
+    roles, reasons = suggest_roles(load_bundle(bundle).parts["seats"], speech, playback)
     for number, (role, reason) in enumerate(zip(roles, reasons, strict=True), 1):
         yield Finding("ok", f"channel {number}", f"{role}: {reason}")
     listed = ", ".join(f'"{role}"' for role in roles)

@@ -7,7 +7,7 @@ import numpy as np
 
 from carmood.bundle import Part
 from carmood.sound import RATE
-from carmood.sound.detector import STEP
+from carmood.sound.detector import STEP, STEP_FRAMES
 from carmood.sound.steps import Step, Stepper, join
 from carmood.sound.utterance import Utterance
 
@@ -93,13 +93,11 @@ def seconds(steps: int) -> float:
     return steps * STEP / RATE
 
 
-def cut(detector: Part, samples: np.ndarray) -> Iterator[Utterance]:
-    """The utterances that the monitor finds in a whole mono clip."""
+def cut(detector: Part, samples: np.ndarray) -> Iterator[tuple[int, Utterance]]:
+    """The utterances that the monitor finds in a whole mono clip, each with the frame at which it begins."""
     cutter = Cutter()
-    for step in Stepper(detector)(samples):
-        if cutter.ends_with(step):
+    for count, step in enumerate(Stepper(detector)(samples), 1):
+        if cutter.ends_with(step) or count == len(samples) // STEP:
             if cutter.long_enough:
-                yield cutter.utterance()
+                yield (count - len(cutter.state.steps)) * STEP_FRAMES, cutter.utterance()
             cutter.clear()
-    if cutter.long_enough:
-        yield cutter.utterance()

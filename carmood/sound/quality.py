@@ -1,4 +1,4 @@
-"""How noisy and how clipped an utterance is, whatever the gain."""
+"""How noisy and how clipped an utterance is."""
 
 import numpy as np
 
@@ -8,6 +8,12 @@ _EDGES = mel_edges()
 #: Hertz that each mel band stands for, from 200 Hz up: rumble below that hardly masks speech.
 _WIDTHS = np.where(_EDGES[1:-1] > 200, (_EDGES[2:] - _EDGES[:-2]) / 2, 0).astype(np.float32)
 SNR_RANGE_DB = (-20.0, 60.0)
+
+
+def levels_db(mel: np.ndarray) -> tuple[float, float]:
+    """The quietest 50 ms and the mean, from 200 Hz to 7 kHz, at the input's own gain."""
+    power = np.convolve(mel @ _WIDTHS, np.ones(5), "valid") + 1e-20
+    return float(10 * np.log10(power.min())), float(10 * np.log10(power.mean()))
 
 
 def snr_db(mel: np.ndarray) -> float:

@@ -7,14 +7,11 @@ coherence is sinc(2 f gap / c). Reflections can outweigh the direct sound, so a 
 cross-correlation, not its peak. tools/generate/seat_model.py fits it.
 """
 
-from functools import cache
-from pathlib import Path
-
 import numpy as np
 
+from carmood.bundle import Part
 from carmood.channels.cues import HERTZ, RADIANS, diffuse
 
-WEIGHTS = Path(__file__).parent / "seats.npz"
 #: The network's classes.
 DRIVER, BEHIND, FRONT, ACROSS = range(4)
 #: A band counts fully once it has many more bins than this.
@@ -103,15 +100,9 @@ class Wiring:
         )
 
 
-@cache
-def _layers() -> list[np.ndarray]:
-    with np.load(WEIGHTS) as layers:
-        return [layers[name].astype(np.float32) for name in sorted(layers)]
-
-
-def seat_scores(inputs: np.ndarray) -> np.ndarray:
+def seat_scores(network: Part, inputs: np.ndarray) -> np.ndarray:
     """Each seat's log-probability, up to a constant. The last row of each layer is its bias."""
-    *hidden, last = _layers()
+    *hidden, last = (network[name] for name in sorted(network))
     for layer in hidden:
         inputs = np.maximum(inputs @ layer[:-1] + layer[-1], 0)
     return inputs @ last[:-1] + last[-1]

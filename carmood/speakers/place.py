@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from carmood.bundle import Part
 from carmood.channels.cues import BANDS, ECHO, HEAD, OWN, PAIRED, PARTS, TIMED
 from carmood.channels.inspector import microphones_of
 from carmood.speakers.pair import (
@@ -73,7 +74,9 @@ class PlaceState(msgspec.Struct):
 class Place:
     """Takes the open utterance's cues (steps, K), as `Microphones` gives them, and speech probabilities (steps,)."""
 
-    def __init__(self, roles: Sequence[str], channels: int, state: PlaceState | None = None) -> None:
+    def __init__(self, network: Part, roles: Sequence[str], state: PlaceState | None = None) -> None:
+        """`network` is the bundle's part `seats`."""
+        self.network = network
         others = max(len(microphones_of(roles)) - 1, 0)
         misfits, utterances = np.zeros((others, 2, len(GAPS)), np.float32), np.zeros(others, np.int64)
         self.state = state or PlaceState(misfits, utterances, beside=[0] * others)
@@ -226,7 +229,7 @@ class Place:
             wiring = self._wirings[index]
             if self.state.utterances[index] < SETTLED:
                 wiring = Wiring(self._misfits(index, sums if whole is None else _sums(whole, index)))
-            yield index, seat_scores(wiring.inputs(sums)).tolist()
+            yield index, seat_scores(self.network, wiring.inputs(sums)).tolist()
 
     def _odds(self, total: np.ndarray, whole: np.ndarray | None = None) -> float | None:
         """It is the driver if some pair says so, and no other microphone is right at the speaker."""

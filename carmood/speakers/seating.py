@@ -26,7 +26,7 @@ def found_seating(given: tuple[Role, ...], ears: Ears, place: Place) -> Seating 
 def seated(seating: Seating, ears: Ears, place: Place) -> Place:
     """Wire the ears as an enrolment has found them, and give the place that goes with them."""
     if seating.found != ears.roles:
-        place = Place(seating.found, ears.channels)
+        place = Place(place.network, seating.found)
     ears.seat(seating)
     place.state.seat = np.array(seating.phases, np.float32).reshape(2, -1) if seating.phases else None
     # Wires that were found swapped may since have been put right, so those stay open to doubt.

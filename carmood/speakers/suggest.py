@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from carmood.bundle import Part
 from carmood.channels.cues import OWN
 from carmood.channels.inspector import EMPTY
 from carmood.channels.microphones import Microphones, inspect
@@ -27,7 +28,7 @@ class Suggestion(NamedTuple):
     reasons: tuple[str, ...]
 
 
-def suggest_roles(speech: np.ndarray, playback: np.ndarray | None = None) -> Suggestion:
+def suggest_roles(network: Part, speech: np.ndarray, playback: np.ndarray | None = None) -> Suggestion:
     """Both are (samples, channels) at 16 kHz.
 
     In `speech` the driver talks and the loudspeakers are silent. In `playback` they play and nobody talks.
@@ -46,7 +47,7 @@ def suggest_roles(speech: np.ndarray, playback: np.ndarray | None = None) -> Sug
     ]
     if not microphones:
         raise CarmoodError("no channel heard speech; talk from the driver's seat, with the loudspeakers silent")
-    odds = {channel: _odds(speech[:, [channel, *(set(microphones) - {channel})]]) for channel in microphones}
+    odds = {channel: _odds(network, speech[:, [channel, *(set(microphones) - {channel})]]) for channel in microphones}
     driver = max(odds, key=odds.__getitem__)
     found |= dict.fromkeys(microphones, ("cabin", "it hears the driver from further away"))
     found[driver] = (
@@ -82,9 +83,9 @@ def _speaking(cues: np.ndarray) -> np.ndarray:
     return (cues[:, OWN] > SPEECH_SHARE).astype(np.float32)
 
 
-def _odds(samples: np.ndarray) -> float:
+def _odds(network: Part, samples: np.ndarray) -> float:
     """The log-odds that whoever talks sits as a driver would, if the first channel is the driver's."""
     if samples.shape[1] == 1:
         return 0.0
     cues = _cues(samples)
-    return Place(_roles(samples), samples.shape[1]).odds(cues, _speaking(cues))
+    return Place(network, _roles(samples)).odds(cues, _speaking(cues))

@@ -1,8 +1,7 @@
 """The voices in the cabin: which of them an utterance belongs to, and whether that one is the driver's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -23,9 +22,8 @@ DRIVER_MEMORY_S, MEMORY_S = 300.0, 30.0
 UTTERANCE_S = 2.5
 
 
-@dataclass(frozen=True)
-class Thresholds:
-    """Log-likelihood ratios, as tools/measure/tune_voices.py chooses them."""
+class Thresholds(NamedTuple):
+    """Log-likelihood ratios. A bundle holds its own, and the defaults are those that bundles of format 2 ran with."""
 
     #: An utterance joins the likeliest voice above this, and else begins another. Where the driver is known, a voice
     #: serves to pool utterances for that decision, and a lower bar does better.
@@ -41,8 +39,6 @@ class Thresholds:
     calm: float = 1.5
     #: Below this against the speech so far, it is left out of an enrolment.
     stranger: float = -4.0
-    #: The share that the utterance's whole voice has in that decision.
-    pooled: float = 0.6
 
 
 class Voiceprint(msgspec.Struct, frozen=True):
@@ -75,15 +71,15 @@ class VoicesState(msgspec.Struct):
     #: By their ids, the one heard longest ago first.
     voices: dict[int, Voiceprint] = {}
     last_id: int = DRIVER
+    #: Whether the driver's voice has been heard on this trip. Until then, a guest may be driving.
+    present: bool = False
     enrolment: Enrolment | None = None
 
 
 class Voices:
     """Without `log_ratio`, as for a bundle that has no voiceprints, all speech is one voice."""
 
-    def __init__(
-        self, log_ratio: LogRatio | None, state: VoicesState | None = None, thresholds: Thresholds = Thresholds()
-    ) -> None:
+    def __init__(self, log_ratio: LogRatio | None, thresholds: Thresholds, state: VoicesState | None = None) -> None:
         self._log_ratio, self._thresholds = log_ratio, thresholds
         self.state = state or VoicesState()
 
@@ -98,20 +94,22 @@ class Voices:
 
     def whose(self, blank: Voice, t: float, heard: Voiceprint | None, seat: Literal["driver", "unknown"]) -> Voice:
         """`blank`, filled in. Only a final one is learnt from."""
-        state, replace = self.state, msgspec.structs.replace
+        state, limits, replace = self.state, self._thresholds, msgspec.structs.replace
         if heard is None or self._log_ratio is None:
             return replace(blank, whose=seat)
         if (enrolment := state.enrolment) and t <= enrolment.until:
-            stranger = enrolment.heard and self._ratio(heard, enrolment.heard) < self._thresholds.stranger
+            stranger = enrolment.heard and self._ratio(heard, enrolment.heard) < limits.stranger
             if seat == "driver" or not stranger:
                 enrolment.until = t + ENROLMENT_WAIT_S
                 return self._enrolling(replace(blank, whose="driver"), enrolment, heard)
         if seat == "driver":
-            if blank.final:
-                state.driver = heard.joined(state.driver, DRIVER_MEMORY_S)
+            # A guest in the driver's seat must not become the enrolled driver.
+            if blank.final and not (
+                state.driver and self.enrolled and self._ratio(heard, state.driver) < limits.driver
+            ):
+                state.driver, state.present = heard.joined(state.driver, DRIVER_MEMORY_S), True
             return replace(blank, whose="driver")
 
-        limits = self._thresholds
         ratios = {id: self._ratio(heard, voice) for id, voice in state.voices.items()}
         likeliest = sorted(ratios, key=ratios.__getitem__, reverse=True)
         bar = limits.join_enrolled if self.enrolled else limits.join
@@ -121,10 +119,11 @@ class Voices:
             self._remember(own, voice)
         if state.driver and self.enrolled:
             alone, pooled = self._ratio(heard, state.driver), self._ratio(voice, state.driver)
-            ratio = alone + limits.pooled * (pooled - alone) - limits.calm * (1 - heard.agitation)
+            ratio = (alone + pooled) / 2 - limits.calm * (1 - heard.agitation)
             if ratio > limits.driver:
+                state.present |= blank.final
                 return replace(blank, whose="driver", perhaps=(own,))
-            return replace(blank, whose="doubtful" if ratio > limits.other else "other", id=own)
+            return replace(blank, whose="other" if state.present and ratio <= limits.other else "doubtful", id=own)
         if state.driver and self._ratio(heard, state.driver) > limits.driver:
             return replace(blank, perhaps=(own,))
         perhaps = tuple(id for id in likeliest if id != own and ratios[id] > limits.perhaps)
@@ -148,4 +147,5 @@ class Voices:
             enrolment.heard = heard.joined(enrolment.heard, np.inf)
             if enrolment.heard.seconds >= enrolment.wanted_s:
                 self.state.driver, self.state.enrolment, step = enrolment.heard, None, "done"
+                self.state.present = True
         return msgspec.structs.replace(voice, id=enrolment.id, enrolment=step)

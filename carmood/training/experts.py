@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from carmood.bundle import Part, load_bundle
+from carmood.bundle import Part
 from carmood.errors import CarmoodError
-from carmood.training.cache import code_digest, digest, part_digest
+from carmood.training.cache import code_digest
 from carmood.training.encoder.fit import fit_encoder
 from carmood.training.examples import Examples
 from carmood.training.papers import mixtures, static
@@ -51,21 +51,21 @@ def check_options(kind: str, options: dict[str, Any]) -> dict[str, Any]:
     return checked
 
 
-def fit_expert(kind: str, examples: Examples, *, seed: int = 0, **options: Any) -> Part:
+def fit_expert(kind: str, examples: Examples, *context: object, seed: int = 0, **options: Any) -> Part:
     """The part that `expert_class(kind)` runs. Utterances without features, and classes without any, are left out."""
     options = check_options(kind, options)
-    usable = examples.select(np.array([len(rows) > 0 for rows in examples.features], bool))
+    usable = examples.select(np.array([len(rows) > (kind == "encoder") for rows in examples.features], bool))
     seen = np.bincount(usable.labels, minlength=len(examples.classes)) > 0
     if seen.sum() < 2:
         return {"seen": seen}
     names = tuple(name for name, occurs in zip(examples.classes, seen, strict=True) if occurs)
     compact = replace(usable, labels=(np.cumsum(seen) - 1)[usable.labels], classes=names)
-    return _FITTERS[kind](compact, seed, **options) | {"seen": seen}
+    return _FITTERS[kind](compact, seed, *context, **options) | {"seen": seen}
 
 
 def expert_digest(kind: str) -> str:
-    """Changes with the code that fits this kind, and with the shipped part that a fit may start from."""
-    return digest(code_digest(_FITTERS[kind], expert_class(kind)), part_digest(load_bundle().parts.get(kind, {})))
+    """Changes with the code that fits this kind."""
+    return code_digest(_FITTERS[kind], expert_class(kind))
 
 
 def vote_on(kind: str, part: Part, examples: Examples) -> np.ndarray:

@@ -14,17 +14,17 @@ from carmood.bundle import Part
 from carmood.corpora.clips import Clip
 from carmood.plumbing.progress import track
 from carmood.plumbing.workers import Workers
+from carmood.sound.quality import levels_db
 from carmood.sound.utterance import Extractor, Utterance
 from carmood.training.cache import code_digest, digest, files_digest, keep, part_digest, recall
+from carmood.training.drives import Drive, Style, hear_drive, plan_drives
 from carmood.training.examples import Examples
 from carmood.training.recipe import CabinRecipe, matching
-from carmood.training.takes import Drive, plan_drives, takes
 from carmood.voice.trunk import Tokens, Trunk
 
 Kind = Callable[..., Extractor]
 #: Clips in one cache file, or a drive's more.
 BATCH = 150
-CLEAN = CabinRecipe(copies=0)
 
 
 class Feature(NamedTuple):
@@ -61,13 +61,15 @@ class Extracted:
 
     clips: list[Clip]
     seconds: np.ndarray
-    #: Which copy it is from, 0 being clean, and a number for its drive: one speaker through one channel.
-    copies: np.ndarray
+    #: A number for its drive: one speaker through one channel.
     drives: np.ndarray
+    #: (utterances, 2), as `levels_db` gives them.
+    levels: np.ndarray
     features: dict[str, list[np.ndarray]]
 
     def labels(self, classes: Sequence[str]) -> np.ndarray:
-        return np.array([classes.index(clip.emotion) for clip in self.clips], int)
+        """-1 where it is no class."""
+        return np.array([classes.index(c.emotion) if c.emotion in classes else -1 for c in self.clips], int)
 
     @property
     def speakers(self) -> np.ndarray:
@@ -94,27 +96,23 @@ def cabin_digest(recipe: CabinRecipe) -> str:
     return digest(recordings)
 
 
-def stages_digest() -> str:
-    return code_digest(extract)
-
-
 def extract(
     clips: Sequence[Clip],
+    styles: Sequence[Style],
     features: Mapping[str, Feature],
     folder: Path,
-    *,
-    detector: Part | None = None,
-    cabin: CabinRecipe = CLEAN,
+    detector: Part,
+    cabin: CabinRecipe = CabinRecipe(),  # noqa: B008 (frozen)
     seed: int = 0,
 ) -> Extracted:
-    """The features of each clip and of its copies in a cabin. `folder` is the cache."""
-    stages = digest(stages_digest(), detector and part_digest(detector))
-    noisy = cabin.copies and cabin_digest(cabin)
-    batches = [batch for copy in range(cabin.copies + 1) for batch in _batches(plan_drives(clips, copy, seed))]
+    """The features of one copy of the clips in each style. `folder` is the cache."""
+    stages = digest(code_digest(extract), part_digest(detector), cabin_digest(cabin))
+    copies = (plan_drives(clips, style, (seed, copy, len(style))) for copy, style in enumerate(styles))
+    batches = [batch for drives in copies for batch in _batches(drives)]
     paths = []
     for batch in batches:
         sources = [(files_digest(clip.path for clip in drive.clips), drive.seed) for drive in batch]
-        key = digest(stages, sources, batch[0].copy and noisy)
+        key = digest(stages, sources, batch[0].style)
         paths.append({name: folder / "features" / f"{digest(key, each.key)}.npz" for name, each in features.items()})
     found = [{name: part for name, path in files.items() if (part := recall(path))} for files in paths]
     todo = [index for index, parts in enumerate(found) if len(parts) < len(features)]
@@ -136,17 +134,15 @@ def _batches(drives: list[Drive]) -> Iterator[list[Drive]]:
             batch = []
 
 
-def _extract_batch(
-    cabin: CabinRecipe, detector: Part | None, job: tuple[list[Drive], dict[str, Feature]]
-) -> dict[str, Part]:
+def _extract_batch(cabin: CabinRecipe, detector: Part, job: tuple[list[Drive], dict[str, Feature]]) -> dict[str, Part]:
     drives, features = job
     readers = {name: feature.reader() for name, feature in features.items()}
-    origins, seconds = [], []
+    origins, measures = [], []
     rows: dict[str, list[np.ndarray]] = {name: [] for name in features}
     for number, drive in enumerate(drives):
-        for index, utterance in takes(drive, cabin, detector):
+        for index, utterance in hear_drive(drive, cabin, detector):
             origins.append((number, index))
-            seconds.append(utterance.seconds)
+            measures.append((utterance.seconds, *levels_db(utterance.mel)))
             for name, read in readers.items():
                 rows[name].append(read(utterance).astype(features[name].dtype))
     return {
@@ -154,22 +150,22 @@ def _extract_batch(
             "rows": np.concatenate(each) if each else np.empty(0),
             "ends": np.cumsum([len(one) for one in each], dtype=int),
             "origins": np.array(origins, int),
-            "seconds": np.array(seconds),
+            "measures": np.array(measures),
         }
         for name, each in rows.items()
     }
 
 
 def _gathered(batches: list[list[Drive]], found: list[dict[str, Part]], names: list[str]) -> Extracted:
-    clips, seconds, copies, drives, before = [], [], [], [], 0
+    clips, measures, drives, before = [], [], [], 0
     features: dict[str, list[np.ndarray]] = {name: [] for name in names}
     for batch, parts in zip(batches, found, strict=True):
         for name, part in parts.items():
             features[name] += np.split(part["rows"], part["ends"])[:-1]
-        seconds += part["seconds"].tolist()
+        measures += part["measures"].tolist()
         for number, index in part["origins"].tolist():
             clips.append(batch[number].clips[index])
-            copies.append(batch[number].copy)
             drives.append(before + number)
         before += len(batch)
-    return Extracted(clips, np.array(seconds), np.array(copies, int), np.array(drives, int), features)
+    table = np.reshape(measures, (-1, 3))
+    return Extracted(clips, table[:, 0], np.array(drives, int), table[:, 1:], features)

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from carmood.bundle import Part
 from carmood.emotions import NEUTRAL
 from carmood.training.examples import Examples
-from carmood.voice.encoder import HEADS
 
 #: The neutral utterances that make an anchor.
 ANCHOR_UTTERANCES = 5
@@ -21,12 +19,12 @@ class Gaussians(NamedTuple):
     means: np.ndarray
     covariance: np.ndarray
 
-    def discriminant(self, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
-        """Weights (width, classes) and biases, whose scores are log-likelihoods but for a constant."""
-        ridge = shrinkage * max(self.covariance.diagonal().mean(), 0.01) * np.eye(len(self.covariance))
+    def discriminant(self, shrinkage: float) -> np.ndarray:
+        """Weights over a bias, (width + 1, classes), whose scores are log-likelihoods but for a constant."""
+        covariance = (1 - shrinkage) * self.covariance + shrinkage * np.diag(self.covariance.diagonal() + 1e-3)
         middle = self.means.mean(axis=0)
-        weights = np.linalg.solve(self.covariance + ridge, (self.means - middle).T)
-        return weights, -0.5 * ((self.means + middle) * weights.T).sum(axis=1)
+        weights = np.linalg.solve(covariance, (self.means - middle).T)
+        return np.vstack((weights, -0.5 * ((self.means + middle) * weights.T).sum(axis=1)))
 
 
 def fit_gaussians(rows: np.ndarray, examples: Examples) -> Gaussians:
@@ -67,11 +65,3 @@ def anchored(rows: np.ndarray, examples: Examples, seed: int) -> np.ndarray:
         return rows
     usual = np.average(found[known], axis=0, weights=examples.shares[known])
     return rows - np.float32(ANCHOR_SHARE) * np.nan_to_num(found - usual)
-
-
-def head_arrays(*heads: tuple[np.ndarray, np.ndarray]) -> Part:
-    return {
-        prefix + name: array.astype(np.float32)
-        for prefix, head in zip(HEADS, heads, strict=True)
-        for name, array in zip(("weights", "bias"), head, strict=True)
-    }

@@ -13,10 +13,9 @@ from carmood.tomlfile import Settings
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
-Weight = Annotated[float, Meta(ge=0, le=1000)]
 Copies = Annotated[int, Meta(ge=0, le=20)]
 RESERVED = (
-    *("detector", "trunk", "sounds", "voiceprint", "voice", "anchored", "fusion", "baseline"),
+    *("detector", "trunk", "sounds", "voiceprint", "seats", "voice", "contrast", "mood", "fusion"),
     *("manifest", "words", "words_en", "words_de"),
 )
 
@@ -28,8 +27,6 @@ class ExpertRecipe(Settings, frozen=True):
     options: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
     #: Multiplies its fitted fusion weight, as in Dumouchel's experiments II and IV.
     boost: Positive = 1.0
-    #: Its weights in the fusion without and with the speaker's baseline, where these are chosen and not fitted.
-    weights: tuple[Weight, Weight] | None = None
     #: Its own number of copies in a cabin.
     copies: Copies | None = None
     #: The corpora that it learns from, if not all.
@@ -38,17 +35,6 @@ class ExpertRecipe(Settings, frozen=True):
     @property
     def title(self) -> str:
         return self.name or self.kind
-
-
-class BranchRecipe(Settings, frozen=True):
-    """One of the encoder's `branches`."""
-
-    width: Annotated[int, Meta(ge=8, le=2048)] = 128
-    #: Its convolutions over time.
-    depth: Annotated[int, Meta(ge=0, le=6)] = 2
-    steps: Count = 700
-    #: Each drive is moved by this much of the difference between two random drives' neutral speech.
-    swap: Annotated[float, Meta(ge=0, le=10)] = 0.8
 
 
 class CabinRecipe(Settings, frozen=True):
@@ -69,10 +55,17 @@ class SoundsRecipe(Settings, frozen=True):
     #: The manifest of the vocal bursts, and recorded songs.
     bursts: Path
     songs: tuple[Path, ...]
+    #: Recordings of what is neither speech nor an outburst, such as babies.
+    others: tuple[Path, ...] = ()
     #: The clips of speech that scenes are made from, and the scenes.
     size: Count = 3000
     scenes: Count = 7000
     epochs: Count = 6
+
+
+class SeatsRecipe(Settings, frozen=True):
+    #: Simulated cabins.
+    cabins: Count = 8000
 
 
 class VoiceprintRecipe(Settings, frozen=True):
@@ -86,8 +79,10 @@ class VoiceprintRecipe(Settings, frozen=True):
 class TrunkRecipe(Settings, frozen=True):
     #: A Whisper model on Hugging Face, or a folder with its model.safetensors.
     pretrained: str = "openai/whisper-base"
+    #: Its commit there.
+    revision: str = "main"
     #: The layers kept, and how many of them see a token every 20 ms instead of every 40.
-    layers: Annotated[int, Meta(ge=1, le=32)] = 3
+    layers: Annotated[int, Meta(ge=1, le=32)] = 2
     full_rate_layers: Annotated[int, Meta(ge=0)] = 1
 
     def __post_init__(self) -> None:
@@ -116,10 +111,8 @@ class Recipe(Settings, frozen=True):
     shares: dict[str, Positive] = {}  # noqa: RUF012
     #: Speakers are dealt into this many folds, whose out-of-fold scores fit the fusion.
     folds: Annotated[int, Meta(ge=2, le=100)] = 4
-    #: `dev` scores the clips of that split instead, with the experts that ship.
-    held_out: Literal["folds", "dev"] = "folds"
-    #: What finds the speech in a clip. `energy` needs clean clips, and also varies the voices' size in the copies.
-    cutting: Literal["detector", "energy"] = "detector"
+    #: Instead of those folds: the clips of the split `dev`, or each of these groups of corpora in turn.
+    held_out: Literal["folds", "dev"] | tuple[tuple[str, ...], ...] = "folds"
     #: Corpora whose clips are also resynthesised with the melody of surprise, as the corpus CORPUS_intoned.
     intoned: tuple[str, ...] = ()
     seed: Annotated[int, Meta(ge=0)] = 0
@@ -134,6 +127,7 @@ class Recipe(Settings, frozen=True):
     detector: DetectorRecipe | None = None
     sounds: SoundsRecipe | None = None
     voiceprint: VoiceprintRecipe | None = None
+    seats: SeatsRecipe | None = None
     trunk: TrunkRecipe | None = None
 
     def __post_init__(self) -> None:
@@ -142,10 +136,13 @@ class Recipe(Settings, frozen=True):
             raise ValueError(f"the name '{clashes[0]}' is taken; give that expert another `name`")
         if len(set(self.classes)) != len(self.classes) or len(self.classes) == 1:
             raise ValueError("`classes` needs two or more different names")
-        if len({expert.weights is None for expert in self.experts}) > 1:
-            raise ValueError("give `weights` for all experts or for none")
         if self.detector and not self.sounds:
             raise ValueError("[detector] learns from the recordings that [sounds] names, so add that table")
+
+    @property
+    def borrows_nothing(self) -> bool:
+        """Whether it takes no part from the shipped bundle."""
+        return all((self.text, self.detector, self.seats, self.trunk, self.voiceprint and self.voiceprint.resemblyzer))
 
     @property
     def allowed_classes(self) -> tuple[str, ...]:

@@ -39,7 +39,8 @@ class Bridge:
             raise CarmoodError("the bridge has nothing to send and no signal to watch")
         watched = [trigger.watch.message for trigger in self._triggers]
         self._options = bus_options(settings, [*watched, *(encoder.message for encoder in self._encoders)])
-        self._outburst, self._outburst_until = "", -math.inf
+        self._outburst: Outburst | None = None
+        self._outburst_until = -math.inf
         self._health: Health | None = None
         self._holds: set[str] = set()
         self._trouble = Trouble("read the monitor's messages")
@@ -99,6 +100,6 @@ class Bridge:
                 self._holds = set(item.holds)
             # Without a fresh state before it, an outburst comes from a backlog.
             elif isinstance(item, Outburst) and monitor.latest:
-                self._outburst, self._outburst_until = item.kind, boottime() + OUTBURST_S
+                self._outburst, self._outburst_until = item, boottime() + OUTBURST_S
             if item is None or boottime() >= until:
                 return

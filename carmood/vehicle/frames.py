@@ -11,7 +11,7 @@ from carmood.vehicle.quantities import QUANTITIES, UNKNOWN, Reading
 from carmood.vehicle.settings import Output, Sending
 
 #: A copy of carmood.dbc's message may be older than these signals.
-_OPTIONAL = {"AgitationAlert", "Listening", "Recording", "Channels"}
+_OPTIONAL = {"AgitationAlert", "Listening", "Recording", "Channels", "Speaker"}
 
 
 def make_encoders(catalogue: Catalogue, send: dict[str, Sending] | None) -> list["Encoder"]:

@@ -4,7 +4,7 @@ from typing import get_args
 
 from carmood.emotions import EMOTIONS, NEUTRAL
 from carmood.events import OFF
-from carmood.messages import Attribution, Health, Level, OutburstKind, State, Status
+from carmood.messages import Attribution, Health, Level, Outburst, OutburstKind, State, Status
 
 UNKNOWN = "unknown"
 Reading = dict[str, str | float]
@@ -23,11 +23,12 @@ QUANTITIES: dict[str, tuple[str, ...]] = {
     **{f"{kind}_alert": _LEVELS for kind in _KINDS},
     "listening": ("off", "on"),
     "recording": ("off", "on"),
+    "speaker": ("driver",),
     "channels": ("ok", "degraded"),
 }
 
 
-def read_state(state: State | None, outburst: str | None = None, health: Health | None = None) -> Reading:
+def read_state(state: State | None, outburst: Outburst | None = None, health: Health | None = None) -> Reading:
     """Every quantity's value. `state` is None unless it is fresh, and `health` is the newest of its run."""
     reading: Reading = dict.fromkeys(QUANTITIES, UNKNOWN)
     if state is None or state.source != "live" or state.status == "stopping":
@@ -39,7 +40,7 @@ def read_state(state: State | None, outburst: str | None = None, health: Health 
         if health.channels:
             reading["channels"] = "ok" if all(each.status == "ok" for each in health.channels) else "degraded"
     if state.status not in ("held", "no_microphone"):
-        reading["outburst"] = outburst or "none"
+        reading["outburst"] = outburst.kind if outburst else "none"
     if state.valid:
         reading["emotion"] = state.emotion or "unsure"
         if state.emotion and state.probabilities:
@@ -51,4 +52,6 @@ def read_state(state: State | None, outburst: str | None = None, health: Health 
             reading["alert"] = reading[f"{kind}_alert"] = "none"
     for alert in sorted(state.alerts, key=lambda alert: _LEVELS.index(alert.level)):
         reading["alert"] = reading[f"{alert.kind}_alert"] = alert.level
+    if {each.speaker for each in state.alerts} | ({outburst.speaker} if outburst else set()) == {"driver"}:
+        reading["speaker"] = "driver"
     return reading

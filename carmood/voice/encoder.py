@@ -1,4 +1,4 @@
-"""The encoder expert: the mean of the frozen trunk's tokens and what small tuned branches make of them, in one vector.
+"""The encoder expert: the mean and deviation of the trunk's tokens and what tuned layers make of them, in one vector.
 
 The heads over that vector are linear and lie outside the ONNX model, so that users can fit their own without torch.
 """
@@ -41,7 +41,7 @@ class EncoderExpert(Expert):
             plain[part["neutral"]] = np.logaddexp(plain[part["neutral"]], _line(part["everyday"], embedding))
         arousal = min(max(_line(part["arousal"], embedding), 0.0), 1.0)
         scores, contrast = self._for_all_classes(plain), self._for_all_classes(contrast)
-        return Vote(scores, embedding, contrast, arousal, float(strangeness(part, embedding)))
+        return Vote(scores, embedding, contrast, arousal)
 
     def _for_all_classes(self, scores: np.ndarray) -> np.ndarray:
         result = np.full(len(self._part["seen"]), float(scores.min()) - UNSEEN_MARGIN)
@@ -52,12 +52,6 @@ class EncoderExpert(Expert):
 def _line(coefficients: np.ndarray, embedding: np.ndarray) -> float:
     """The last coefficient is the bias."""
     return float(embedding @ coefficients[:-1] + coefficients[-1])
-
-
-def strangeness(part: Part, embeddings: np.ndarray) -> np.ndarray:
-    """(..., width) -> (...): the mean square of the whitened distance to the nearest class."""
-    whitened = embeddings @ part["whitener"]
-    return ((whitened[..., None, :] - part["whitened_means"]) ** 2).mean(axis=-1).min(axis=-1)
 
 
 def corrected(part: Part, weights: np.ndarray, bias: np.ndarray) -> Part:

@@ -20,8 +20,6 @@ class Vote:
     contrast: np.ndarray | None = None
     #: From 0 (flat) to 1 (agitated).
     arousal: float | None = None
-    #: The distance to the nearest class, where training's utterances have about 1.
-    strangeness: float = 0.0
 
     @property
     def compared(self) -> np.ndarray:

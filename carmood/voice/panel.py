@@ -13,7 +13,7 @@ from carmood.errors import CarmoodError
 from carmood.sound.frames import Framer
 from carmood.sound.utterance import Extractor, Utterance
 from carmood.speakers.voiceprint import Voiceprints
-from carmood.speakers.voices import LogRatio
+from carmood.speakers.voices import LogRatio, Thresholds
 from carmood.voice.expert import Expert, NoSpeech, Vote, Votes
 from carmood.voice.experts import expert_class
 from carmood.voice.sounds import Kind, Sound, Sounds
@@ -43,6 +43,7 @@ class Panel:
         self.knows_outbursts = self.sounds is not None
         #: Compares voiceprints, if the bundle has them.
         self.log_ratio: LogRatio | None = self.voiceprints.log_ratio if self.voiceprints else None
+        self.thresholds = Thresholds(*parts.get("voiceprint", {}).get("thresholds", ()))
         for name, kind in bundle.manifest.experts.items():
             try:
                 self.experts[name] = expert_class(kind, bundle.manifest.format)(parts[name])

@@ -18,10 +18,11 @@ def late_rise(clip):
 
 def test_constructed_surprise_rises_late_and_its_controls_keep_label_and_melody(data, tmp_path):
     clips = load_clips(data / "speech" / "manifest.csv", classes=["neutral"], corpora=["cremad"], splits=["dev"])
-    made = construct_surprise([clip for clip in clips if clip.speaker == clips[0].speaker], tmp_path, 0)
+    speakers = sorted({clip.speaker for clip in clips})[:3]
+    made = construct_surprise([clip for clip in clips if clip.speaker in speakers], tmp_path, 0)
     assert Counter((clip.corpus, clip.emotion) for clip in made) == {
-        ("cremad_intoned", "surprise"): 4,
-        ("cremad_intoned", "neutral"): 4,
+        ("cremad_intoned", "surprise"): 12,
+        ("cremad_intoned", "neutral"): 12,
     }
-    rises = [late_rise(clip) for clip in made]
-    assert np.median(rises[:4]) > np.median(rises[4:]) + 3
+    surprised, calm = ([late_rise(clip) for clip in made if clip.emotion == each] for each in ("surprise", "neutral"))
+    assert np.median(surprised) > np.median(calm) + 3

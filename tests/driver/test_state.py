@@ -4,32 +4,36 @@ import numpy as np
 import pytest
 
 from carmood.config import Config, DriverSettings
-from carmood.driver.state import Driver
+from carmood.driver.state import Driver, weight_of
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
 from carmood.events import Voice
 from carmood.fusion.verdict import judge
 from carmood.messages import Alert, Estimate, State
 from carmood.tomlfile import load_toml
+from tests.driver.voices import QUIET, mood_part
 
 ALL_KINDS = DriverSettings(alerts=("anger", "fear", "sadness"))
+ANGER = DriverSettings(alerts=("anger",))
 ONLY = Voice(0, 0, final=True)
 HERS, HIS = (Voice(0, 0, final=True, id=id, surely=(id,)) for id in (1, 2))
 
 
 class Timeline:
     def __init__(self, settings=ALL_KINDS, classes=EMOTIONS):
-        self.driver, self.classes, self.t, self.messages = Driver(classes, settings), classes, 0.0, []
+        self.part, self.classes, self.t, self.messages = mood_part(classes), classes, 0.0, []
+        self.driver = Driver(classes, self.part, settings)
 
-    def says(self, emotion, probability=0.9, times=1, seconds=2.0, flaw=None, voice=ONLY):
-        probabilities = np.full(len(self.classes), (1 - probability) / (len(self.classes) - 1))
-        probabilities[self.classes.index(emotion)] = probability
-        verdict = judge(self.classes, probabilities, flaw)._asdict()
+    def says(self, emotion, strength=1.0, times=1, seconds=2.0, flaw=None, voice=ONLY):
+        z = self.part["origin"] + strength * self.part["shifts"][self.classes.index(emotion)]
+        verdict = judge(self.classes, np.exp(z) / np.exp(z).sum(), flaw)._asdict()
+        verdict["speaker"] = "driver" if voice.whose == "driver" else "unknown"
         for _ in range(times):
             self.waits(seconds + 1)
             times = {"t": self.t, "start": self.t - seconds, "end": self.t}
             estimate = Estimate(utterance=0, final=True, experts={}, words="off", snr_db=20, **times, **verdict)
-            self.messages += self.driver.observe(estimate, voice) + self.driver.report(self.t, None)
+            heard = self.driver.model.heard(self.t, weight_of(seconds, flaw), z, 0 * z, QUIET)
+            self.messages += self.driver.observe(estimate, heard, voice) + self.driver.report(self.t, None)
         return self
 
     def waits(self, seconds, blocked=None):
@@ -61,29 +65,35 @@ def test_calm_carla_is_neutral_until_her_evidence_is_stale():
 
 @pytest.mark.parametrize("kind", ALL_KINDS.alerts)
 def test_sustained_sue_gets_a_notice_then_a_warning_and_recovers(kind):
-    sue = Timeline().says("neutral", times=8).says(kind, 0.95, times=100)
-    assert sue.state.emotion == kind and sue.driver.alerting()
-    sue.says("neutral", 0.95, times=6)
+    sue = Timeline().says("neutral", times=8).says(kind, times=100)
+    assert sue.state.emotion == kind
+    sue.says("neutral", times=8)
     assert [*sue.story[:2], sue.story[-1]] == [(kind, "notice"), (kind, "warning"), (kind, "recovered")]
     assert len({(each.id, each.since) for each in sue.messages if isinstance(each, Alert)}) == 1
     assert sue.state.alerts == [] and sue.state.emotion == "neutral"
 
 
 def test_angry_anna_is_alerted_on_her_second_sentence():
-    assert Timeline(DriverSettings()).says("neutral", times=8).says("anger", times=2).story == [("anger", "notice")]
+    assert Timeline(ANGER).says("neutral", times=8).says("anger", times=2).story == [("anger", "notice")]
 
 
 def test_one_curse_colin_raises_nothing_however_sure():
-    colin = Timeline()
+    colin = Timeline().says("neutral", times=4)
     for _ in range(20):
-        colin.says("anger", 0.9999, seconds=6).says("neutral", times=3)
+        colin.says("anger", 1.2, seconds=6).says("neutral", times=4)
     assert colin.story == []
+
+
+def test_glad_gloria_is_agitated_and_not_angry_and_angry_anna_is_both():
+    gloria, anna = (Timeline(DriverSettings()).says("neutral", times=8).says(e, times=3) for e in ("joy", "anger"))
+    assert (gloria.story, gloria.state.emotion) == ([("agitation", "notice")], "joy")
+    assert [alert.kind for alert in anna.state.alerts] == ["anger", "agitation"]
 
 
 def test_wavering_walter_does_not_make_the_alert_flicker():
     walter = Timeline().says("anger", times=3)
     for _ in range(20):
-        walter.says("neutral", 0.6).says("anger")
+        walter.says("anger", 0.2).says("anger")
     assert [event for _, event in walter.story if event not in ("notice", "warning")] == []
     assert len(walter.story) <= 2
 
@@ -95,7 +105,7 @@ def test_sulking_sid_falls_silent_and_his_alert_expires_and_is_forgotten():
 
 
 def test_terse_tess_is_alerted_on_one_angry_sentence_every_40_seconds_but_not_with_calm_between():
-    tess, mixed = Timeline(DriverSettings()), Timeline(DriverSettings())
+    tess, mixed = Timeline(ANGER), Timeline(ANGER)
     for _ in range(3):
         tess.says("anger").waits(37)
         mixed.says("anger").waits(17).says("neutral").waits(17)
@@ -103,7 +113,7 @@ def test_terse_tess_is_alerted_on_one_angry_sentence_every_40_seconds_but_not_wi
 
 
 def test_a_calm_passenger_neither_dilutes_nor_ends_the_angry_voice_s_alert():
-    cabin = Timeline(DriverSettings())
+    cabin = Timeline(ANGER)
     for _ in range(3):
         cabin.says("anger", voice=HERS).says("neutral", times=2, voice=HIS)
     assert cabin.story == [("anger", "notice")] and cabin.state.emotion == "anger"
@@ -112,29 +122,46 @@ def test_a_calm_passenger_neither_dilutes_nor_ends_the_angry_voice_s_alert():
 
 
 def test_calm_speech_ends_an_alert_only_if_it_is_surely_of_the_same_person():
-    cabin = Timeline(DriverSettings()).says("anger", times=2, voice=HERS)
+    cabin = Timeline(ANGER).says("anger", times=2, voice=HERS)
     assert cabin.says("neutral", times=4, voice=Voice(0, 0, final=True, id=1)).story == [("anger", "notice")]
-    assert cabin.says("neutral", times=3, voice=Voice(0, 0, final=True, id=3, surely=(1,))).story[-1][1] == "recovered"
+    assert cabin.says("neutral", times=6, voice=Voice(0, 0, final=True, id=3, surely=(1,))).story[-1][1] == "recovered"
 
 
 def test_anger_that_was_given_to_two_voices_of_one_person_adds_up():
-    cabin = Timeline(DriverSettings()).says("anger", voice=HERS)
+    cabin = Timeline(ANGER).says("anger", voice=HERS)
     assert cabin.says("anger", voice=Voice(0, 0, final=True, id=2, perhaps=(1,))).story == [("anger", "notice")]
 
 
-def test_a_doubtful_voice_reaches_neither_state_nor_alerts_until_it_proves_the_driver_s():
-    cabin = Timeline(DriverSettings()).says("anger", times=3, voice=Voice(0, 0, final=True, whose="doubtful", id=1))
-    assert (cabin.story, cabin.state.status) == ([], "no_evidence")
-    assert cabin.says("anger", voice=Voice(0, 0, final=True, whose="driver", perhaps=(1,))).state.alerts
+def test_a_doubtful_voice_s_alert_says_so_until_it_proves_the_driver_s():
+    cabin = Timeline(ANGER).says("anger", times=3, voice=Voice(0, 0, final=True, whose="doubtful", id=1))
+    assert [alert.speaker for alert in cabin.state.alerts] == ["unknown"]
+    cabin.says("anger", voice=Voice(0, 0, final=True, whose="driver", perhaps=(1,)))
+    assert [(alert.id, alert.speaker) for alert in cabin.state.alerts] == [(0, "driver")]
 
 
 @pytest.mark.parametrize("calm", [0, 20])
-def test_after_a_scream_the_state_is_not_calm(calm):
-    timeline = Timeline().says("neutral", 0.99, times=calm)
-    timeline.driver.scream(timeline.t)
+def test_after_the_driver_s_scream_the_state_is_not_calm(calm):
+    timeline = Timeline().says("neutral", times=calm)
+    timeline.driver.scream(timeline.t, "driver")
     state = timeline.waits(1).state
     assert (state.emotion, state.arousal, timeline.story) == (None, 1.0, []) and state.probabilities["neutral"] < 0.1
     assert timeline.says("neutral", times=3).state.emotion == "neutral"
+
+
+def test_a_scream_that_may_be_anyone_s_ends_the_calm_and_is_no_evidence():
+    silent, calm = Timeline(), Timeline().says("neutral", times=3)
+    for each in silent, calm:
+        each.driver.scream(each.t, "unknown")
+    assert silent.waits(1).state.status == "no_evidence"
+    assert (calm.waits(1).state.emotion, calm.state.arousal, calm.state.age_s) == (None, None, 1)
+
+
+def test_a_rule_makes_an_alert_more_or_less_eager():
+    def sentences(**rule):
+        timeline = Timeline(DriverSettings(alerts=("anger",), rules={"anger": rule})).says("neutral", times=8)
+        return next(count for count in range(1, 50) if timeline.says("anger", 0.55).story)
+
+    assert sentences(floor=0.01, sure=0.1) < sentences() < min(sentences(floor=0.6, sure=0.99), sentences(notice=2.9))
 
 
 def test_a_bundle_s_rule_is_the_default_and_a_config_that_clashes_with_it_still_opens():
@@ -148,22 +175,22 @@ def test_evidence_from_before_a_suspend_is_not_revived_by_new_speech():
     napper.t += 60
     napper.says("neutral", seconds=1)
     assert napper.story[-1] == ("anger", "expired")
-    assert napper.state.probabilities["anger"] < 0.1
+    assert napper.state.probabilities["anger"] < 0.5 and napper.state.emotion != "anger"
 
 
-def test_mumbling_mia_gets_a_valid_state_without_a_guess():
-    state = Timeline().says("sadness", 0.4, times=10).state
-    assert state.valid and state.emotion is None
+def test_one_angry_sentence_is_not_called_calm():
+    state = Timeline().says("neutral", times=8).says("anger", 0.5).state
+    assert state.valid and state.emotion is None and state.probabilities["neutral"] > 0.5
 
 
 def test_a_grunt_is_no_evidence():
-    grunter = Timeline().says("anger", 0.99, times=20, seconds=0.5, flaw="too_short")
+    grunter = Timeline().says("anger", times=20, seconds=0.5, flaw="too_short")
     assert (grunter.state.status, grunter.story) == ("no_evidence", [])
 
 
-def test_shouting_that_clips_the_microphone_still_alerts_but_names_no_emotion():
+def test_shouting_that_clips_the_microphone_still_alerts():
     shouter = Timeline().says("anger", times=6, flaw="clipped")
-    assert shouter.story[0] == ("anger", "notice") and shouter.state.emotion is None
+    assert shouter.story[0] == ("anger", "notice") and shouter.state.emotion == "anger"
 
 
 def test_open_window_otto_is_too_noisy_until_he_is_heard_again():
@@ -186,22 +213,22 @@ def test_the_next_driver_inherits_nothing():
 
 
 def test_a_two_class_bundle_that_knows_nothing_raises_nothing():
-    timeline = Timeline(DriverSettings(), ("anger", "neutral")).says("anger", 0.5, times=100)
-    assert timeline.story == [] and timeline.state.alert_kinds == ["anger"]
+    timeline = Timeline(DriverSettings(), ("anger", "neutral")).says("anger", 0.2, times=100)
+    assert timeline.story == [] and timeline.state.alert_kinds == ["anger", "agitation"]
 
 
 def test_a_bundle_s_own_class_can_alert_and_a_misspelt_one_is_refused():
-    timeline = Timeline(DriverSettings(alerts=("negative",)), ("negative", "idle")).says("negative", 0.95, times=4)
+    timeline = Timeline(DriverSettings(alerts=("negative",)), ("negative", "idle")).says("negative", times=4)
     assert timeline.story == [("negative", "notice")]
     with pytest.raises(CarmoodError, match="angry"):
-        Driver(EMOTIONS, DriverSettings(alerts=("angry",)))
+        Driver(EMOTIONS, mood_part(EMOTIONS), DriverSettings(alerts=("angry",)))
 
 
 def test_a_rule_in_the_config_changes_only_the_keys_it_names(tmp_path):
-    (tmp_path / "c.toml").write_text("[driver.rules.anger]\nnotice = 2.5\n")
+    (tmp_path / "c.toml").write_text("[driver]\nalerts = ['anger']\n[driver.rules.anger]\nnotice = 2.5\n")
     settings = load_toml(tmp_path / "c.toml", Config).driver
     assert settings.rule("anger").floor == DriverSettings().rule("anger").floor
-    timeline = Timeline(settings).says("anger", times=2)
+    timeline = Timeline(settings).says("neutral", times=8).says("anger", times=2)
     assert timeline.story == [] and timeline.says("anger").story == [("anger", "notice")]
 
 
@@ -229,6 +256,8 @@ def test_on_any_timeline_the_state_lists_what_the_alerts_said(seed):
         if isinstance(message, State):
             assert {alert.id: alert.level for alert in message.alerts} == active
             assert message.valid == (message.status == "ok") == (message.probabilities is not None)
+            kinds = {alert.kind for alert in message.alerts}
+            assert not (kinds and message.valid) or message.emotion in kinds
             assert not active or message.age_s <= ALL_KINDS.stale_s
         elif message.active:
             active[message.id] = message.level
@@ -238,5 +267,5 @@ def test_on_any_timeline_the_state_lists_what_the_alerts_said(seed):
 
 def test_an_alert_that_was_asked_for_is_never_dropped_in_silence():
     with pytest.raises(CarmoodError, match="names the alert `fear`"):
-        Driver(("anger", "neutral"), DriverSettings(alerts=("anger", "fear")))
-    assert Timeline(DriverSettings(), ("joy", "neutral")).says("joy").state.alert_kinds == []
+        Driver(("anger", "neutral"), mood_part(("anger", "neutral")), DriverSettings(alerts=("anger", "fear")))
+    assert Timeline(DriverSettings(), ("sadness", "neutral")).says("sadness").state.alert_kinds == []

@@ -48,11 +48,11 @@ def carmood(capsys, caplog):
 @pytest.fixture(scope="session")
 def angry(bundle, tmp_path_factory):
     """The folder of a bundle that takes all speech for anger, so that alerts come whatever the shipped weights."""
-    fusion = dict(bundle.parts["fusion"])
-    fusion["output_weights"] = fusion["output_weights"] / np.abs(fusion["output_weights"]).sum(axis=0).max()
-    fusion["output_bias"] = 5.0 * (np.arange(len(fusion["output_bias"])) == bundle.classes.index("anger"))
+    lean, parts = 12.0 * (np.array(bundle.classes) == "anger"), dict(bundle.parts)
+    for name in "voice", "contrast":
+        parts[name] = parts[name] | {"weights": 0 * parts[name]["weights"], "biases": parts[name]["biases"] + lean}
     folder = tmp_path_factory.mktemp("angry")
-    save_bundle(Bundle(bundle.manifest, bundle.parts | {"fusion": fusion}), folder)
+    save_bundle(Bundle(bundle.manifest, parts), folder)
     return folder
 
 

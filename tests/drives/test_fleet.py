@@ -34,7 +34,7 @@ def test_a_folder_is_summed_up_and_resumed_and_a_cluster_agrees(carmood, fleet, 
     ran = carmood(*options, "--jobs=2")
     broken, monday, tuesday, other, total = ran.rows
     assert ran.status == 2 and "not audio" in broken["error"]
-    assert [(len(row["alerts"]), row["seconds"]) for row in (monday, tuesday, other)] == [(1, 16), (0, 1), (1, 13)]
+    assert [(len(row["alerts"]), row["seconds"]) for row in (monday, tuesday, other)] == [(2, 16), (0, 1), (2, 13)]
     assert total["total"]["alerts_per_hour"]["anger"] == 2 / (30 / 3600)
 
     soundfile.write(fleet / "car 1" / "broken.wav", [0.0] * 16000, 16000)

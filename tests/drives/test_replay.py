@@ -89,8 +89,8 @@ def test_references_are_updated_and_a_change_fails_past_the_tolerance(carmood, w
     (tmp_path / "mute.toml").write_text("[driver]\nalerts = []\n")
     muted = [*options, "--bundle", angry, "--config", tmp_path / "mute.toml", "--no-baseline"]
     ran = carmood(*muted, "--tolerance=1")
-    assert ran.status == 1 and "alerts: 1 missed, 0 added" in ran.out
-    assert carmood(*muted, "--tolerance=1", "--alert-tolerance=1").status == 0
+    assert ran.status == 1 and "alerts: 2 missed, 0 added" in ran.out
+    assert carmood(*muted, "--tolerance=1", "--alert-tolerance=2").status == 0
     ran = carmood(*options, "--json", "--alert-tolerance=9")
     assert ran.status == 1 and ran.rows[0]["differences"] and not ran.rows[-1]["total"]["passed"]
 

@@ -14,6 +14,8 @@ from carmood.bundle import load_bundle
 from carmood.cli import main
 from carmood.config import Config
 from carmood.drives import SYNTHETIC_DRIVE
+from carmood.drives.outcome import Outcome, read_outcome
+from carmood.monitor import Monitor
 from carmood.recording.reader import Recording
 from carmood.tomlfile import load_toml
 
@@ -57,10 +59,14 @@ def test_a_profile_of_the_earlier_default_bundle_stays_whole(tmp_path):
     assert profile.read_bytes() == (STORED / "default_profile.json").read_bytes() and len(list(tmp_path.iterdir())) == 2
 
 
-def test_a_bundle_gives_the_results_in_its_references():
-    assert (
-        main(["replay", str(SYNTHETIC_DRIVE), *SMALL, "--against", str(STORED / "references"), "--drift", ".01"]) == 0
-    )
+def test_a_bundle_s_experts_vote_as_in_its_references(speech):
+    before = read_outcome(STORED / "references" / "synthetic_drive.opus.jsonl")
+    monitor = Monitor(load_bundle(STORED / "bundle"))
+    after = Outcome.of(monitor.push(speech) + monitor.finish())
+    for old, new in zip(before.estimates, after.estimates, strict=True):
+        assert (new.start, new.end) == pytest.approx((old.start, old.end))
+        assert all(new.experts[name] == pytest.approx(votes, abs=0.01) for name, votes in old.experts.items())
+    assert ("anger" in [each.kind for each in after.episodes()]) == bool(before.episodes())
 
 
 def test_a_profile_goes_on_from_what_it_held(tmp_path):

@@ -8,7 +8,7 @@ from carmood.classifiers.mlp import log_softmax
 from carmood.errors import CarmoodError
 from carmood.evaluation.metrics import calibration_error, uar
 from carmood.fusion.voice import fuse_rows, fuse_voice
-from carmood.training.fusion.logistic import chosen_fusion, fit_voice_fusion
+from carmood.training.fusion.logistic import fit_voice_fusion
 
 
 def made_scores(seed, rows=3000, priors=(0.25,) * 4):
@@ -92,7 +92,9 @@ def test_a_wrong_boost_is_refuse_rows(boost):
         fit_voice_fusion(*made_scores(0, 30), boost=boost)
 
 
-def test_chosen_weights_are_kept_and_an_absent_expert_adds_nothing():
-    part, (a, b) = chosen_fusion({"a": 0.5, "b": 2.0}, np.ones(3, bool)), np.array([[0.0, 2, 4], [1, 0, 0]])
-    assert fuse_voice(part, {"a": a, "b": b}) == pytest.approx(log_softmax(0.5 * a + 2 * b))
-    assert fuse_voice(part, {"a": a}) == pytest.approx(log_softmax(0.5 * a))
+def test_without_biases_only_the_weights_are_fitted():
+    scores, labels = made_scores(0, 300)
+    part = fit_voice_fusion(
+        {name: each + np.eye(each.shape[1])[0] for name, each in scores.items()}, labels, biased=False
+    )
+    assert not part["biases"].any() and part["weights"][0].any()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from carmood.bundle import load_bundle
 from carmood.channels.cues import OWN
 from carmood.channels.microphones import Microphones
 from carmood.corpora.noise import rms, road
@@ -10,6 +11,8 @@ from carmood.sound.detector import STEP
 from carmood.speakers.place import Place
 
 LEVEL = 0.04
+
+NETWORK = load_bundle().parts["seats"]
 
 
 def talk(speech, seconds, start_s=0):
@@ -41,7 +44,7 @@ def utterance(cues, start_s, end_s):
 
 def whose(heard, roles, *spans):
     """The verdict on each (start, end) in turn, from a fresh start."""
-    cues, place = Microphones(roles, heard.shape[1])(heard)[1], Place(roles, heard.shape[1])
+    cues, place = Microphones(roles, heard.shape[1])(heard)[1], Place(NETWORK, roles)
     assert np.isfinite(cues).all() and cues[:, OWN].max() <= 1
     verdicts = []
     for span in spans:

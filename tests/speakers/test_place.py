@@ -6,7 +6,7 @@ import pytest
 from carmood.channels.microphones import Microphones
 from carmood.corpora.simulator import LAYOUTS, SEATS, SimulatedCabin, simulated_cabin
 from carmood.speakers.place import Place
-from tests.speakers.cabins import roles_of, take, talk, utterance, whose
+from tests.speakers.cabins import NETWORK, roles_of, take, talk, utterance, whose
 
 SEEDS = range(500, 506)
 
@@ -73,7 +73,7 @@ def test_one_microphone_on_two_channels_does_not_shut_the_driver_out(dialogue):
 
 
 def test_an_utterance_is_cut_where_the_speaker_changes_and_not_before(dialogue):
-    cues, place = Microphones(("driver", "cabin"), 2)(dialogue)[1], Place(("driver", "cabin"), 2)
+    cues, place = Microphones(("driver", "cabin"), 2)(dialogue)[1], Place(NETWORK, ("driver", "cabin"))
     changes = {end: place.change(*utterance(cues, 0.6, end)) for end in np.arange(1.0, 3.0, 0.1)}
     noticed, step = next((end, step) for end, step in changes.items() if step)
     assert 2.1 < noticed < 2.9
@@ -82,4 +82,4 @@ def test_an_utterance_is_cut_where_the_speaker_changes_and_not_before(dialogue):
 
 @pytest.mark.parametrize("roles", [(), ("driver",), ("driver", "reference"), ("ignore", "driver")])
 def test_place_is_not_known_without_two_microphones_that_have_roles(roles):
-    assert not Place(roles, len(roles) or 2).known
+    assert not Place({}, roles).known

@@ -17,7 +17,7 @@ from carmood.monitor import Monitor
 from carmood.recording import writer
 from carmood.recording.reader import Recording
 from carmood.sources.files import read_audio
-from carmood.speakers.voices import MAX_VOICES, Voiceprint, Voices, VoicesState
+from carmood.speakers.voices import MAX_VOICES, Thresholds, Voiceprint, Voices, VoicesState
 from tests.formats.test_format_1 import STORED
 
 FINAL = Voice(0, 0, final=True)
@@ -33,7 +33,7 @@ def person(where):
 
 
 def test_each_person_keeps_one_voice_and_only_so_many_are_remembered():
-    voices = Voices(toy)
+    voices = Voices(toy, Thresholds())
     ids = [voices.whose(FINAL, 0, person(where), "unknown").id for where in (0, 10, 0.3, 10.2, 0)]
     assert ids == [1, 2, 1, 2, 1]
     for where in range(20, 400, 10):
@@ -42,14 +42,14 @@ def test_each_person_keeps_one_voice_and_only_so_many_are_remembered():
 
 
 def test_an_early_question_teaches_nothing():
-    voices = Voices(toy)
+    voices = Voices(toy, Thresholds())
     voices.whose(Voice(0, 48, final=False), 0, person(0), "driver")
     voices.whose(Voice(1, 48, final=False), 0, person(9), "unknown")
     assert voices.state == VoicesState()
 
 
 def test_the_voice_is_learnt_from_the_driver_s_seat_and_then_decides_where_place_cannot():
-    voices = Voices(toy)
+    voices = Voices(toy, Thresholds())
     assert voices.whose(FINAL, 0, person(10), "unknown").whose == "unknown"
     for _ in range(4):
         voices.whose(FINAL, 0, person(0), "driver")
@@ -58,12 +58,24 @@ def test_the_voice_is_learnt_from_the_driver_s_seat_and_then_decides_where_place
 
 
 def test_an_enrolment_leaves_a_stranger_out_and_is_given_up_after_long_silence():
-    voices = Voices(toy)
+    voices = Voices(toy, Thresholds())
     voices.enrol(0, 10)
     steps = [voices.whose(FINAL, 1, person(where), "unknown").enrolment for where in (0, 0, 20, 0, 0)]
     assert steps == ["goes_on", "goes_on", None, "goes_on", "done"] and voices.state.driver.mean[0] == 0
     voices.enrol(5, 10)
     assert voices.whose(FINAL, 500, person(20), "unknown").whose == "other"
+
+
+def test_nobody_is_set_aside_until_the_enrolled_voice_has_been_heard_on_this_trip():
+    voices = Voices(toy, Thresholds(), VoicesState(Voiceprint(person(0).mean, 20.0)))
+    found = [voices.whose(FINAL, 0, person(where), "unknown").whose for where in (10, 10, 0, 10)]
+    assert found == ["doubtful", "doubtful", "driver", "other"]
+
+
+def test_a_guest_in_the_driver_s_seat_is_judged_and_does_not_replace_the_enrolled_voice():
+    voices = Voices(toy, Thresholds(), VoicesState(enrolled := Voiceprint(person(0).mean, 20.0)))
+    assert {voices.whose(FINAL, 0, person(10), "driver").whose for _ in range(100)} == {"driver"}
+    assert voices.state.driver is enrolled
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from msgspec.structs import replace
 
 from carmood.analyser import Analyser
 from carmood.bundle import load_bundle
@@ -18,6 +20,7 @@ from carmood.evaluation.scores import score
 from carmood.events import Gap
 from carmood.sources.files import read_audio
 from carmood.training.adaptation.adapt import Adapted, adapt, hear_clips, moved
+from carmood.training.adaptation.correction import Correction, Corrector
 from carmood.training.adaptation.trial import clip_results
 
 VOICE = Config(words=WordsSettings(enabled=False))
@@ -109,7 +112,24 @@ def test_a_worse_bundle_is_not_written(drives, tmp_path, monkeypatch, capsys):
 
 def test_each_way_of_being_worse_is_a_fault(bundle, heard):
     adapted = adapt(bundle, dict(list(heard.items())[::4]), "adapted")
-    same = adapted._replace(new=adapted.old)
-    assert not same.faults
+    same = adapted._replace(new=adapted.old, swapped=[])
+    assert not same.faults and same._replace(forgotten=0.2).faults
+    chance = same.old._replace(scores=replace(same.old.scores, uar=0.15))
+    assert same._replace(old=chance, new=chance).faults == ["its recall is near chance"]
     for change in {"angry_alerted": -1}, {"calm_alerted": 99}:
         assert len(same._replace(new=same.old._replace(**change)).faults) == 1
+
+
+def test_swapped_labels_are_named_and_right_ones_are_not(bundle, heard):
+    other = {"anger": "neutral", "neutral": "anger"}
+    both = {clip: own for clip, own in heard.items() if clip.emotion in other}
+    swapped = {dataclasses.replace(clip, emotion=other[clip.emotion]): own for clip, own in both.items()}
+    assert "the labels anger and neutral look swapped" in adapt(bundle, swapped, "adapted").faults
+    assert not adapt(bundle, both, "adapted").swapped
+
+
+def test_a_correction_that_undoes_the_old_head_forgets_what_that_knew(bundle):
+    encoder = bundle.parts["encoder"]
+    corrector = Corrector(encoder, 1.0)
+    assert corrector.forgotten(Correction(0 * encoder["weights"], np.zeros(7))) == 0
+    assert corrector.forgotten(Correction(-2 * encoder["weights"], np.zeros(7))) > 0.5

@@ -7,7 +7,7 @@ CLASSES = ("anger", "neutral", "surprise")
 
 
 def accuracy(gaussians, rows, labels):
-    weights, bias = gaussians.discriminant(0.1)
+    *weights, bias = gaussians.discriminant(0.1)
     return np.mean((rows @ weights + bias).argmax(axis=1) == labels)
 
 

@@ -25,7 +25,7 @@ def torch():
 def material(tmp_path_factory, bundle, speech):
     folder, rng = tmp_path_factory.mktemp("sounds"), np.random.default_rng(0)
     clips = []
-    for index, utterance in enumerate(cut(bundle.parts["detector"], speech[: len(speech) // 2])):
+    for index, (_, utterance) in enumerate(cut(bundle.parts["detector"], speech[: len(speech) // 2])):
         clips.append(Clip(folder / f"{index}.wav", "neutral"))
         soundfile.write(clips[-1].path, utterance.samples, RATE)
     rows = ["path,speaker,label,split", "never_read.wav,b,fear,test"]
@@ -48,11 +48,11 @@ def test_a_fitted_detector_runs_in_numba_and_finds_the_speech(torch, material, s
     assert found[truth].mean() > found[~truth].mean() + 0.2
 
 
-def test_scenes_give_examples_of_every_kind_whole_and_at_the_first_look(material):
+def test_scenes_give_examples_of_every_kind_whole_and_at_the_first_look(bundle, material):
     def trunk(utterance):
         return np.zeros((len(utterance.mel) // 4, 2))
 
-    examples = make_examples(material, trunk, scenes=70, seed=1)
+    examples = make_examples(material, bundle.parts["detector"], trunk, scenes=120, seed=1)
     assert {example.kind for example in examples} == set(range(len(KINDS)))
     assert all(len(example.tokens) == len(example.cues) for example in examples)
     assert np.bincount([len(example.cues) for example in examples]).argmax() == 24
@@ -68,6 +68,7 @@ def test_the_fitted_head_tells_new_examples_apart_in_numpy(torch):
         tokens = 50 + 7 * (rng.standard_normal((count, 20)) + 2 * (np.arange(20) % len(KINDS) == kind))
         return Example(tokens.astype(np.float16), rng.standard_normal((count, CUES), np.float32), kind)
 
-    sounds = Sounds(fit_head([example(index % len(KINDS)) for index in range(640)], epochs=8, seed=0))
+    part = fit_head([example(index % len(KINDS)) for index in range(640)], epochs=8, seed=0)
+    sounds = Sounds(part)
     unseen = [example(kind) for kind in range(len(KINDS))]
     assert tuple(sounds.decide(sounds.probabilities(each.tokens, each.cues)).kind for each in unseen) == KINDS

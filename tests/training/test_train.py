@@ -18,8 +18,7 @@ from carmood.tomlfile import load_toml
 from carmood.training.examples import Examples
 from carmood.training.experts import fit_expert, score_examples
 from carmood.training.extraction import row_weights, tokens_feature
-from carmood.training.recipe import BranchRecipe, Recipe
-from carmood.voice.encoder import EncoderExpert
+from carmood.training.recipe import Recipe, TrunkRecipe
 from tests.needs import need
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -80,7 +79,7 @@ def test_a_folder_of_two_emotions_gives_a_bundle_that_tells_them_apart_in_new_sp
         ('[[experts]]\nkind = "gmm"', "no expert of kind 'gmm'"),
         ('[[experts]]\nkind = "cepstral_gmm"\nname = "voice"', "'voice' is taken"),
         ('[cabin]\nsteady = ["noise/*.wav"]', "no such file"),
-        ("[trunk]", "give it the option `branches`"),
+        ("[trunk]", "give it the option `epochs`"),
         ("[detector]", "[sounds]"),
         ('[labels]\nsad = ""', "two emotions at least"),
     ],
@@ -93,11 +92,10 @@ def test_a_bad_recipe_is_refused_before_any_work(folder, recipe, complaint, caps
 
 def test_the_default_recipe_fits_every_part_and_none_on_a_never_trained_corpus(bundle):
     recipe = load_toml(CONFIGS / "default_bundle.toml", Recipe)
-    assert all((recipe.detector, recipe.trunk, recipe.sounds, recipe.voiceprint, recipe.text))
+    assert recipe.borrows_nothing and len(recipe.trunk.revision) == 40
     assert not {"ravdess", "nemo", "emovo", "commands"} & {*recipe.corpora, *recipe.voiceprint.corpora}
+    assert sorted(corpus for group in recipe.held_out for corpus in group) == sorted(recipe.corpora)
     assert (recipe.notices, recipe.alerts) == (bundle.manifest.notices, bundle.manifest.alerts)
-    shipped = np.array([bundle.parts[name]["weights"][0] for name in ("voice", "anchored")]).T
-    assert shipped.tolist() == [list(expert.weights) for expert in recipe.experts]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -119,28 +117,21 @@ def test_the_shipped_trunk_reaches_a_worker_whole(bundle, speech):
     assert reader(Utterance(*Framer()(speech[:16000]))).shape == (25, 512)
 
 
-def test_new_branches_run_without_torch_as_they_did_in_it_and_learn_their_classes():
+def test_tuned_layers_run_without_torch_and_learn_what_the_frozen_mean_and_deviation_cannot_show(tmp_path):
     need(importlib.util.find_spec("torch"), "tuning needs the `finetune` extra")
-    import torch
+    from transformers import WhisperConfig, WhisperForConditionalGeneration
 
-    from carmood.training.encoder.branch import paired
-    from carmood.training.encoder.tuning import Batches, tune_branch
-
+    sizes = {"encoder_attention_heads": 1, "decoder_attention_heads": 1, "encoder_ffn_dim": 256, "decoder_layers": 0}
+    WhisperForConditionalGeneration(WhisperConfig(d_model=64, init_std=0.1, **sizes)).save_pretrained(tmp_path)
     rng = np.random.default_rng(0)
-    labels, drives = np.tile([0, 1, 2], 40), np.repeat(np.arange(10), 12)
-    # The classes differ only in how the tokens vary over time, which their mean cannot show.
-    tokens = [rng.normal(0, 1 + 3 * (np.arange(32) % 3 == label), (rng.integers(12, 60), 32)) for label in labels]
-    tokens = [(each - each.mean(axis=0) + rng.normal(size=32)).astype(np.float32) for each in tokens]
-    examples = Examples(tokens, labels, drives, ("anger", "neutral", "joy"), drives % 2, drives, np.ones(120))
-    part = fit_expert("encoder", known := examples.select(drives < 7), branches=[{"width": 32, "steps": 80}])
-    unheard = examples.select(drives >= 7)
+    labels, drives = np.tile([0, 1], 120), np.repeat(np.arange(20), 12)
+    # The classes differ only in whether the two halves of a token move together or against each other.
+    waves = [np.repeat(rng.normal(size=rng.integers(12, 30)), 2)[:, None] for _ in labels]
+    tokens = [
+        (wave * np.repeat([1, 1 - 2 * label], 32) + rng.normal(0, 0.3, (len(wave), 64))).astype(np.float32)
+        for wave, label in zip(waves, labels, strict=True)
+    ]
+    examples = Examples(tokens, labels, drives, ("anger", "neutral"), (drives % 2).astype(str), drives, np.ones(240))
+    part = fit_expert("encoder", examples.select(drives < 15), None, TrunkRecipe(pretrained=str(tmp_path)), epochs=30)
+    unheard = examples.select(drives >= 15)
     assert (score_examples("encoder", part, unheard).argmax(axis=1) == unheard.labels).mean() > 0.85
-
-    batches = Batches(known)
-    branch = tune_branch(batches, 3, BranchRecipe(width=32, steps=80), 0).eval()
-    both = [(paired(torch.from_numpy(each)) - batches.centre) / batches.spread for each in tokens[:2]]
-    lengths = torch.tensor([len(each) for each in both])
-    owners, ends = torch.repeat_interleave(lengths), lengths.cumsum(0)
-    members = (owners == torch.arange(2)[:, None]).float()
-    packed = branch(torch.cat(both), members, (ends - lengths)[owners], (ends - 1)[owners]).detach()
-    np.testing.assert_allclose([EncoderExpert(part).embed(each)[32:] for each in tokens[:2]], packed, atol=1e-4)

@@ -64,7 +64,13 @@ def few(data):
 
 
 def test_a_fitted_part_runs_and_knows_its_speakers(bundle, few, tmp_path):
-    part = fit_voiceprint(bundle.parts["voiceprint"], [clip for own in few for clip in own], CabinRecipe(), tmp_path)
+    part = fit_voiceprint(
+        bundle.parts["voiceprint"],
+        bundle.parts["detector"],
+        [clip for own in few for clip in own],
+        CabinRecipe(),
+        tmp_path,
+    )
     assert part.keys() == bundle.parts["voiceprint"].keys()
     voiceprints = Voiceprints(part)
     vectors = np.array([[voiceprints(utterance_of(read_audio(clip.path))) for clip in own] for own in few])
@@ -76,7 +82,7 @@ def test_a_fitted_part_runs_and_knows_its_speakers(bundle, few, tmp_path):
 def test_one_corpus_is_refused_before_any_work(bundle, few, tmp_path):
     clips = [replace(clip, corpus="own") for own in few for clip in own]
     with pytest.raises(CarmoodError, match="two corpora"):
-        fit_voiceprint(bundle.parts["voiceprint"], clips, CabinRecipe(), tmp_path)
+        fit_voiceprint(bundle.parts["voiceprint"], bundle.parts["detector"], clips, CabinRecipe(), tmp_path)
     assert not list(tmp_path.iterdir())
 
 

@@ -39,7 +39,7 @@ def test_fitting_learns_made_up_words_and_their_denial_from_the_training_split_a
 def test_a_word_that_no_text_holds_is_known_by_its_meaning_or_its_stem():
     rng = np.random.default_rng(0)
     filler = ["".join(rng.choice(list("abcdefgh"), 5)) for _ in range(300)]
-    texts = [Text([str(rng.choice(filler)), cue], label, "brighter_de") for label, cue in 60 * list(enumerate(CUES))]
+    texts = [Text([str(rng.choice(filler)), cue], label, "xed_de") for label, cue in 60 * list(enumerate(CUES))]
     texts += [Text([filler[0]], EMOTIONS.index("neutral"), corpus) for corpus in ("xed_de", "commands_de")]
     likes = [f"{letter}xx" for letter in "jklmnop"]
     words = [*CUES, *likes, "tunnelangst"]
@@ -51,5 +51,5 @@ def test_a_word_that_no_text_holds_is_known_by_its_meaning_or_its_stem():
 
 
 def test_a_missing_corpus_is_named(tmp_path):
-    with pytest.raises(CarmoodError, match=r"brighter_de\.csv"):
+    with pytest.raises(CarmoodError, match=r"xed_de\.csv"):
         fit_words(tmp_path, "de", tmp_path)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from carmood.emotions import EMOTIONS
 from carmood.errors import CarmoodError
-from carmood.messages import ActiveAlert, Attribution, Channel, Status
+from carmood.messages import ActiveAlert, Attribution, Channel, Outburst, Status
 from carmood.tomlfile import load_toml
 from carmood.vehicle.bridge import Bridge
 from carmood.vehicle.dbc import SHIPPED, Catalogue
@@ -178,3 +178,13 @@ def test_the_example_config_shows_the_defaults_and_its_examples_fit_the_shipped_
     assert config.hold["call"].timeout_s == config.hold["prompt"].timeout_s
     assert config.listening and config.driver
     Bridge(config)
+
+
+@pytest.mark.parametrize(
+    ("alert", "scream", "sent"),
+    [("driver", None, "driver"), (None, "driver", "driver"), ("driver", "unknown", "unknown"), (None, None, "unknown")],
+)
+def test_the_speaker_is_the_driver_only_if_all_that_the_frame_warns_of_is_theirs(alert, scream, sent):
+    outburst = scream and Outburst(t=1, kind="scream", start=0, end=1, probability=0.9, speaker=scream)
+    reading = read_state(replace(LIVE, alerts=[replace(WARNING, speaker=alert)] if alert else []), outburst)
+    assert SHIPPED_MESSAGE.decode(SHIPPED_ENCODER(reading).data)["Speaker"] == sent

@@ -84,7 +84,9 @@ def test_a_waking_bus_gets_one_old_frame_and_unknown_right_behind_it(connect, ca
     link.send(encoder, CALM)
     alerts = [str(encoder.message.decode(frame[8:])["Alert"]) for frame in kernel.wire]
     assert alerts == ["warning", "warning", *["unknown"] * 9, "none"]
-    assert caplog.messages == ["cannot send on can0: no node acknowledges"]
+    assert [each.message for each in caplog.records if each.levelname != "INFO"] == [
+        "cannot send on can0: no node acknowledges"
+    ]
 
 
 def test_frames_that_a_restarting_controller_drops_do_not_stop_the_sending(connect):

@@ -25,7 +25,7 @@ def trunk(bundle):
 
 @pytest.fixture(scope="module")
 def sentence(bundle, speech):
-    return next(each for each in cut(bundle.parts["detector"], speech) if each.seconds > 2).samples
+    return next(each for _, each in cut(bundle.parts["detector"], speech) if each.seconds > 2).samples
 
 
 def heard(samples):

@@ -31,7 +31,7 @@ FUSED = load_toml(RECIPES / "fused.toml", Recipe)
 def trained(bundle, speech, tmp_path_factory):
     """Synthetic sentences as speakers, and three speeds as emotions."""
     folder, clips = tmp_path_factory.mktemp("papers"), []
-    sentences = [each.samples for each in cut(bundle.parts["detector"], speech) if each.seconds > 1.5][:6]
+    sentences = [each.samples for _, each in cut(bundle.parts["detector"], speech) if each.seconds > 1.5][:6]
     for number, sentence in enumerate(sentences):
         for emotion, speed in {"anger": 1.2, "neutral": 1.0, "sadness": 0.85}.items():
             clips.append(Clip(folder / f"{number}-{emotion}.wav", emotion, f"speaker {number % 3}"))
@@ -54,7 +54,7 @@ def test_every_system_streams_with_the_scores_that_it_had_in_training(trained):
 
     for name, kind in built.manifest.experts.items():
         extractor = expert_class(kind).extractor
-        heard = extract(clips, features_of([extractor]), folder / "cache", detector=built.parts["detector"])
+        heard = extract(clips, ["clean"], features_of([extractor]), folder / "cache", built.parts["detector"])
         examples = heard.examples(extractor, built.classes)
         expected = np.exp(log_softmax(score_examples(kind, built.parts[name], examples)))
         expected = expected[np.argsort([clips.index(clip) for clip in heard.clips], kind="stable")]

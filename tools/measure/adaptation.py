@@ -81,7 +81,8 @@ def main() -> None:
                     for _, own in driven
                 ]
                 alerted = sum(
-                    alerts.alerted(row, labels, each) for (labels, _), each in zip(driven, outcomes, strict=True)
+                    alerts.alerted(row, drive, labels, each, ANGER)
+                    for drive, (labels, _), each in zip(drives, driven, outcomes, strict=True)
                 )
                 own, known, talk = (scores(bundle, each, move) for each in (rest, cremad, everyday))
                 figures = map(percent, (own.uar, known.uar, talk.unsure))

@@ -81,7 +81,7 @@ class Measures:
         self._driven: dict[str, list[tuple[Script, tuple[list[Label], Observed]]]] = {}
 
     def clips(self, corpus: str, labels: dict[str, str] = {}) -> list[Clip]:  # noqa: B006
-        splits = ("train", "dev") if self._split == "dev" and corpus in NEVER_TRAINED else (self._split,)
+        splits = () if corpus in NEVER_TRAINED else (self._split,)
         manifest, labels = self._data / "speech" / "manifest.csv", {"disappointment": ""} | labels
         return load_clips(manifest, classes=self.bundle.classes, labels=labels, corpora=[corpus], splits=splits)
 
@@ -176,7 +176,12 @@ class Measures:
 
     def row_noise(self) -> Lines:
         cars = car_noises(self._data, self._split)
-        yield "cremad: UAR in car noise at 0 dB", _uar([self.scores("cremad", Condition(noise=cars, snr_db=0))])
+        scores = self.scores("cremad", Condition(noise=cars, snr_db=0))
+        yield "cremad: UAR in car noise at 0 dB", _uar([scores])
+        yield (
+            "the same: no speech found",
+            percent(sum(row["no_speech"] for row in scores.confusion.values()) / scores.clips),
+        )
 
     def row_everyday(self) -> Lines:
         clips = [clip for corpus in EVERYDAY for clip in self.clips(corpus)]
@@ -203,7 +208,7 @@ ROWS: dict[str, Callable[[Measures], Lines]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    splits = "for the never-trained corpora, `dev` includes their `train` speakers"
+    splits = "the never-trained corpora are measured on all their speakers, in either"
     parser.add_argument("--split", choices=["dev", "test"], required=True, help=splits)
     parser.add_argument("--bundle", type=Path, help="default: the shipped one")
     parser.add_argument("--data", type=Path, default=Path("data"), help="the corpora folder (default: %(default)s)")

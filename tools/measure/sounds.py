@@ -14,15 +14,15 @@ from carmood.corpora import front_ends
 from carmood.corpora.augment import SPEECH_RMS, speech_frames, trimmed
 from carmood.corpora.bursts import load_bursts
 from carmood.corpora.clips import load_clips
-from carmood.corpora.noise import rms
+from carmood.corpora.noise import brakes, rms, siren
 from carmood.drives.outcome import Outcome
+from carmood.emotions import ROUSED
 from carmood.evaluation.conditions import Condition
 from carmood.evaluation.tables import percent, table
 from carmood.monitor import Monitor
 from carmood.plumbing.progress import track
 from carmood.sound import HOP, RATE
 from carmood.sources.files import read_audio
-from carmood.training.sounds.material import RAISED
 from tools.measure.shared import car_noises
 
 #: Speech of which the detector and the head learnt no speaker, and of the first three no clip at all.
@@ -65,7 +65,7 @@ def speech_rows(bundle: Bundle, data: Path, split: str, most: int, settings: lis
     clips = load_clips(data / "speech/manifest.csv", labels={"disappointment": ""}, corpora=CORPORA, splits=[split])
     groups = defaultdict(list)
     for index in np.random.default_rng(0).permutation(len(clips)):
-        groups[clips[index].corpus, clips[index].emotion in RAISED].append(clips[index])
+        groups[clips[index].corpus, clips[index].emotion in ROUSED].append(clips[index])
     # Two in three are of the emotions that come nearest to screams and songs.
     chosen = [
         clip for (_, raised), group in groups.items() for clip in group[: most * (1 + raised) // 3 // len(CORPORA)]
@@ -133,11 +133,16 @@ def main() -> None:
     print(table(["speech", *counts], speech_rows(bundle, data, split, args.most, settings + harder)), end="\n\n")
     header = ["bursts", "setting", *counts, "scream within 1 s"]
     print(table(header, burst_rows(bundle, data, split, settings)), end="\n\n")
-    rows = (
+    rows = [
         [name, *tally(clean.hear_all(bundle, [read_audio(file) for file in files]))]
         for name in ("baby_cry", "dog", "sneeze", "clock_tick", "rain")
         if (files := found(noise / "events", f"{name}_[{EVENTS[split]}]-*.opus"))
-    )
+    ]
+    babies = [read_audio(file) for file in found(noise / "babies", f"{split}_*.opus")]
+    made = [
+        (make.__name__, [make(np.random.default_rng(seed), 4 * RATE) for seed in range(20)]) for make in (siren, brakes)
+    ]
+    rows += [[name, *tally(clean.hear_all(bundle, sounds))] for name, sounds in (("babies", babies), *made)]
     print(table(["events", *counts], rows), end="\n\n")
     processed = [Setting(each.name, front_end=each.front_end) for each in (wiener, compressor)]
     for name, files, heard in (

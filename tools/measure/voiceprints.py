@@ -50,7 +50,7 @@ def hear(bundle: Bundle, clips: list[Clip], noise: Condition, cabin: int | None)
             sound = read_audio(clip.path)
             if cabin is not None:
                 sound = simulated_cabin(cabin, "console").say(rng, "driver", sound)[:, 0]
-            utterances = cut(bundle.parts["detector"], noise.apply(sound, index))
+            utterances = [each for _, each in cut(bundle.parts["detector"], noise.apply(sound, index))]
             if found := [Voiceprint(voiceprints(each), each.seconds) for each in utterances]:
                 own.append(pooled(found))
     return heard

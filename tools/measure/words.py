@@ -71,7 +71,7 @@ def measure_text(config: Config, data: Path, split: str, most: int | None) -> No
     bundle, rows = load_bundle(config.bundle), []
     for language in LANGUAGES:
         network = load_network(bundle, WordsSettings(language=language))
-        for corpus in CORPORA[language]:
+        for corpus in [*CORPORA[language], *["brighter_de"] * (language == "de")]:
             texts = read_texts(data / "text", corpus, split)[:most]
             found = [network.infer(certain(text.words)).argmax() for text in texts]
             recalls = class_recalls(np.array([text.label for text in texts]), np.array(found), len(EMOTIONS))

@@ -73,8 +73,11 @@ class Trial:
 
     def fusion(self, members: Team) -> Part:
         held = self.held_out
-        scores, weights = {name: held.scores[name] for name in members}, row_weights(held.clips, {}) * held.seconds
-        return fit_voice_fusion(scores, labels_of(held.clips, self.classes), weights=weights, boost=members)
+        scores, weights = (
+            {name: held.scores[name] for name in members},
+            row_weights(held.heard.clips, {}) * held.heard.seconds,
+        )
+        return fit_voice_fusion(scores, labels_of(held.heard.clips, self.classes), weights=weights, boost=members)
 
     def decisions(self, teams: dict[str, Team]) -> Decisions:
         """Of each expert alone, and of each team fused."""
@@ -90,10 +93,10 @@ class Laboratory:
     cache: Path
 
     def _heard(self, clips: Sequence[Clip], kinds: Sequence[Kind]) -> Extracted:
-        return extract(clips, features_of(kinds), self.cache, detector=self.bundle.parts["detector"])
+        return extract(clips, ["clean"], features_of(kinds), self.cache, self.bundle.parts["detector"])
 
     def trial(self, plan: Recipe, classes: tuple[str, ...], train: Sequence[Clip], test: Sequence[Clip]) -> Trial:
-        parts, held_out = fit_experts(plan, train, classes, self.bundle.parts, self.cache)
+        parts, held_out = fit_experts(plan, train, train, classes, self.bundle.parts, self.cache)
         extractors = [expert_class(expert.kind).extractor for expert in plan.experts]
         heard = self._heard(test, extractors)
         scores = {
@@ -150,7 +153,7 @@ class Laboratory:
             "class_of": dict(zip(classes, classes, strict=True)),
             "mix": mix,
         }
-        known = fuse_rows(part, trial.held_out.scores), labels_of(trial.held_out.clips, classes)
+        known = fuse_rows(part, trial.held_out.scores), labels_of(trial.held_out.heard.clips, classes)
         mlp = fit_fusion(*known, classes, half=0, **shared)
         pairs = construct_pairs(fuse_rows(part, trial.scores), trial.heard.labels(classes), classes, half=1, **shared)
         said = pairs.words[:, [EMOTIONS.index(name) for name in classes]]

@@ -2,10 +2,12 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict, replace
+from scipy.special import expit, logit
 
 from carmood.analyser import Analyser
 from carmood.bundle import Bundle
@@ -14,7 +16,6 @@ from carmood.corpora.clips import Clip, deal
 from carmood.errors import CarmoodError
 from carmood.evaluation.evaluator import CLIPS_PER_WORKER, Evaluator
 from carmood.evaluation.observed import observe
-from carmood.evaluation.rules import candidate_rules
 from carmood.evaluation.scores import Scores, score
 from carmood.fusion.voice import fuse_voice
 from carmood.monitor import Monitor
@@ -34,6 +35,10 @@ MAX_DISTURBANCE = 0.36
 MIN_DRIVES = 4
 #: A loss of unweighted recall that is taken for noise, and a rise in unsure clips that may be better calibration.
 UAR_SLACK, UNSURE_SLACK = 0.01, 0.1
+#: The least recall of a bundle, against chance, and the most that it may lose on what the old one knew.
+LEAST_RECALL, MOST_FORGOTTEN = 1.5, 0.1
+#: Two labels look wrong if each has so many utterances, and they are in the right order in at most this share of pairs.
+SUSPECT_UTTERANCES, SUSPECT_ORDER = 5, 0.25
 
 
 class Figures(NamedTuple):
@@ -51,12 +56,19 @@ class Adapted(NamedTuple):
     calm_drives: int
     #: Whether whole speakers were held out, or only stretches of one speaker's talk.
     by_speaker: bool
+    #: The recall that the correction costs on the old bundle's training data, as `Corrector.forgotten` estimates it.
+    forgotten: float
+    #: Pairs of labels, each of whose utterances sound more like the other.
+    swapped: list[tuple[str, str]]
 
     @property
     def faults(self) -> list[str]:
-        """The ways in which the new bundle is worse."""
+        """The ways in which the new bundle is worse, or bad in itself."""
         old, new = self.old, self.new
         worse = {
+            **{f"the labels {one} and {other} look swapped": True for one, other in self.swapped},
+            "its recall is near chance": new.scores.uar < LEAST_RECALL / len(self.bundle.classes),
+            "it forgets much of what the old one knew": self.forgotten > MOST_FORGOTTEN,
             "its recall is lower": new.scores.uar < old.scores.uar - UAR_SLACK,
             "it is unsure far more often": new.scores.unsure > old.scores.unsure + UNSURE_SLACK,
             "it alerts on fewer angry drives": new.angry_alerted < old.angry_alerted,
@@ -87,7 +99,7 @@ def adapt(old: Bundle, heard: Utterances, name: str) -> Adapted:
     parts = {fold: {c: own for c, own in heard.items() if fold_of.get(c, folds[0]) == fold} for fold in fitted}
     before = sum((run_trial(old, part) for part in parts.values()), Trial([], [], []))
     rule = DriverSettings().rule(ANGER, old.manifest.alerts.get(ANGER, {}))
-    known = Figures(score(before.clips, before.results, old.classes), *before.alerted(old.classes, rule))
+    known = Figures(score(before.clips, before.results, old.classes), *before.alerted(old, rule))
     angry = sum(turn is not None for turn, _ in before.drives)
 
     def outcome(index: int) -> Adapted:
@@ -98,8 +110,8 @@ def adapt(old: Bundle, heard: Utterances, name: str) -> Adapted:
             for fold, found in fitted.items()
         )
         after, calm = sum(trials, Trial([], [], [])), len(before.drives) - angry
-        tuned = _retuned(old.classes, rule, after, known) if min(angry, calm) >= MIN_DRIVES else rule
-        figures = Figures(score(after.clips, after.results, old.classes), *after.alerted(old.classes, tuned))
+        tuned = _retuned(old, rule, after, known) if min(angry, calm) >= MIN_DRIVES else rule
+        figures = Figures(score(after.clips, after.results, old.classes), *after.alerted(old, tuned))
         return Adapted(
             _corrected(old, whole[index], tuned, name, len(clips)),
             whole[index],
@@ -108,6 +120,8 @@ def adapt(old: Bundle, heard: Utterances, name: str) -> Adapted:
             angry,
             calm,
             by_speaker,
+            corrector.forgotten(whole[index]),
+            _swapped(old.classes, rows),
         )
 
     allowed = [0, *(i for i in range(1, len(CAUTIONS)) if corrector.disturbance(whole[i]) <= MAX_DISTURBANCE)]
@@ -144,6 +158,17 @@ def _rows(bundle: Bundle, heard: Utterances) -> Rows:
     )
 
 
+def _swapped(classes: Sequence[str], rows: Rows) -> list[tuple[str, str]]:
+    """By order and not by level, as a new cabin moves all scores alike."""
+    found = []
+    for one, other in combinations(np.flatnonzero(np.bincount(rows.labels) >= SUSPECT_UTTERANCES).tolist(), 2):
+        lead = rows.logs[:, one] - rows.logs[:, other]
+        ours, theirs = lead[rows.labels == one], np.sort(lead[rows.labels == other])
+        if np.searchsorted(theirs, ours).mean() / len(theirs) <= SUSPECT_ORDER:
+            found.append((classes[one], classes[other]))
+    return found
+
+
 def _gain(bundle: Bundle) -> float:
     voice = bundle.parts["voice"]
     return float(voice["weights"][0, voice["experts"].tolist().index(_adaptable(bundle))])
@@ -178,18 +203,20 @@ def moved(bundle: Bundle, correction: Correction, speech: Speech) -> Speech:
     return dataclasses.replace(speech, votes=speech.votes | {name: vote})
 
 
-def _retuned(classes: Sequence[str], present: AlertRule, trial: Trial, old: Figures) -> AlertRule:
+def _retuned(bundle: Bundle, present: AlertRule, trial: Trial, old: Figures) -> AlertRule:
     """The rule nearest to the present one among the best. A false alert costs two true ones."""
 
-    def merit(rule: AlertRule) -> tuple[bool, float]:
-        angry, calm = trial.alerted(classes, rule)
-        distance = sum(abs(np.log(getattr(rule, key) / getattr(present, key))) for key in ("floor", "sure", "notice"))
-        # The bundle's rule was chosen on far more talk, so it is given up only for a clear gain.
-        return angry >= old.angry_alerted and calm <= old.calm_alerted, angry - 2 * calm - 0.15 * len(
-            trial.drives
-        ) * distance
+    def shifted(nats: float) -> AlertRule:
+        floor, sure = (float(expit(logit(each) + nats)) for each in (present.floor, present.sure))
+        return replace(present, floor=floor, sure=sure) if nats else present
 
-    return max(candidate_rules(present), key=merit)
+    def merit(nats: float) -> tuple[bool, float]:
+        angry, calm = trial.alerted(bundle, shifted(nats))
+        # The bundle's rule was chosen on far more talk, so it is given up only for a clear gain.
+        gain = angry - 2 * calm - 0.05 * len(trial.drives) * abs(nats)
+        return angry >= old.angry_alerted and calm <= old.calm_alerted, gain
+
+    return shifted(max((0.0, -0.5, 0.5, -1.0, 1.0, 2.0), key=merit))
 
 
 def _corrected(old: Bundle, correction: Correction, rule: AlertRule, name: str, clips: int) -> Bundle:

@@ -19,6 +19,8 @@ OWN_SPREAD = 1.0
 RIDGE = 0.01
 #: A class with fewer utterances than this is filled up with imagined ones.
 ENOUGH = 20
+#: On a new voice, two emotions lie about this share of their distance in the training data apart.
+RESTRAINT = 0.6
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,9 @@ class Corrector:
     def __init__(self, encoder: Part, gain: float) -> None:
         """`gain` is the weight of the encoder's scores in the fusion. It must have been fitted on every class."""
         self._means = encoder["class_means"].astype(float)
-        self._head = gain * encoder["weights"].astype(float)
-        self._old = _second_moment(self._means) + np.pad(encoder["covariance"].astype(float), (0, 1))
+        self._head, self._bias = (gain * encoder[name].astype(float) for name in ("weights", "bias"))
+        self._within = encoder["covariance"].astype(float)
+        self._old = _second_moment(self._means) + np.pad(self._within, (0, 1))
 
     def fit(self, rows: Rows, cautions: tuple[float, ...]) -> list[Correction]:
         """One correction for each weight of the penalty."""
@@ -81,6 +84,15 @@ class Corrector:
         matrix -= matrix.mean(axis=1, keepdims=True)
         return float(np.sqrt(np.mean(np.sum(matrix * (self._old @ matrix), axis=0))))
 
+    def forgotten(self, correction: Correction) -> float:
+        """The recall that it costs on embeddings that are drawn from the bundle's class means and covariance."""
+        both = np.hstack((self._head, self._head + correction.weights))
+        biases = np.concatenate((self._bias, self._bias + correction.bias))
+        noise = np.random.default_rng(0).multivariate_normal(biases, both.T @ self._within @ both, 500, "ignore")
+        scores = (self._means @ both + noise[:, None]).reshape(len(noise), len(self._means), 2, -1)
+        old, new = (scores.argmax(axis=-1) == np.arange(len(self._means))[:, None]).mean(axis=(0, 1))
+        return float(old - new)
+
     def _filled(self, rows: Rows) -> tuple[Rows, np.ndarray]:
         """The rows with their shares, by which all classes weigh alike.
 
@@ -92,7 +104,7 @@ class Corrector:
         for label in np.flatnonzero(counts < ENOUGH):
             others = rows[np.flatnonzero(rows.labels != label)[:: 1 + len(rows.labels) // 500]]
             if len(others.labels):
-                moves = self._means[label] - self._means[others.labels]
+                moves = RESTRAINT * (self._means[label] - self._means[others.labels])
                 parts.append(
                     Rows(others.embeddings + moves, others.logs + moves @ self._head, np.full(len(moves), label))
                 )

@@ -1,16 +1,15 @@
 """What a bundle makes of labelled clips that were heard once: their labels, and alerts in drives made of them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec.structs import asdict
 
 from carmood.bundle import Bundle
 from carmood.config import AlertRule, DriverSettings
 from carmood.corpora.clips import Clip
 from carmood.emotions import NEUTRAL
 from carmood.evaluation.observed import Observed, judge_observed
-from carmood.evaluation.rules import Estimates, alerts_under, estimates_of
 from carmood.evaluation.scores import ClipResult, clip_result
 from carmood.evaluation.scripts import GAP_S, TURN
 from carmood.events import Voice
@@ -31,16 +30,18 @@ class Trial:
     clips: list[Clip]
     results: list[ClipResult]
     #: Constructed drives: each with the time of its first angry sentence, or None where it is calm throughout.
-    drives: list[tuple[float | None, Estimates]]
+    drives: list[tuple[float | None, Observed]]
 
     def __add__(self, other: "Trial") -> "Trial":
         return Trial(self.clips + other.clips, self.results + other.results, self.drives + other.drives)
 
-    def alerted(self, classes: Sequence[str], rule: AlertRule) -> tuple[int, int]:
+    def alerted(self, bundle: Bundle, rule: AlertRule) -> tuple[int, int]:
         """The angry drives that get an alert after their turn, and the calm ones that get any."""
         angry = calm = 0
-        for turn, estimates in self.drives:
-            alerts = alerts_under(classes, ANGER, rule, estimates).alerts
+        for turn, observed in self.drives if ANGER in bundle.classes else ():
+            alerts = judge_observed(
+                bundle, DriverSettings(alerts=(ANGER,), rules={ANGER: asdict(rule)}), observed
+            ).alerts
             angry += turn is not None and any(each.t >= turn for each in alerts[:-1])
             calm += turn is None and bool(alerts)
         return angry, calm
@@ -53,17 +54,17 @@ def clip_results(bundle: Bundle, heard: Utterances) -> list[ClipResult]:
 
 
 def run_trial(bundle: Bundle, heard: Utterances) -> Trial:
-    drives: list[tuple[float | None, Estimates]] = []
+    drives: list[tuple[float | None, Observed]] = []
     for speaker in sorted({clip.speaker for clip in heard}):
         calm, angry = (
             [each for clip, own in heard.items() if (clip.speaker, clip.emotion) == (speaker, label) for each in own]
             for label in (NEUTRAL, ANGER)
         )
-        drives += [(None, estimates_of(bundle, _in_a_row(each))) for each in _portions(calm, CALM_UTTERANCES)]
+        drives += [(None, _in_a_row(each)) for each in _portions(calm, CALM_UTTERANCES)]
         for index, sentences in enumerate(_portions(angry, TURN[1])):
             opening = (calm[index:] + calm[:index])[: TURN[0]]
             observed = _in_a_row(opening + sentences)
-            drives.append((observed[len(opening)][0], estimates_of(bundle, observed)))
+            drives.append((observed[len(opening)][0], observed))
     return Trial(list(heard), clip_results(bundle, heard), drives)
 
 

@@ -9,12 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from carmood.bundle import Part
 from carmood.classifiers.onnx import import_onnxruntime
-from carmood.errors import CarmoodError
 from carmood.sound import MEL_BANDS
 from carmood.training.encoder.whisper import HEAD_WIDTH, Whisper
 from carmood.voice.trunk import CHUNK
@@ -60,13 +58,8 @@ def quantised(part: Part, exact: Sequence[str] = ()) -> Part:
         return {"onnx": np.frombuffer(path.read_bytes(), np.uint8)}
 
 
-def export_trunk(pretrained: str, layers: int, full_rate_layers: int) -> Part:
-    """The part that `Trunk` runs. `pretrained` is a Whisper model on Hugging Face, or a folder that holds one."""
-    if not (weights := Path(pretrained) / "model.safetensors").exists():
-        try:
-            weights = Path(hf_hub_download(pretrained, weights.name))
-        except Exception as error:
-            raise CarmoodError(f"cannot download {pretrained} ({error}); `pretrained` may name a folder") from error
+def export_trunk(weights: Path, layers: int, full_rate_layers: int) -> Part:
+    """The part that `Trunk` runs."""
     whisper = Whisper(weights, layers, full_rate_layers)
     inputs = {"log_mel": (torch.zeros(CHUNK + 3, MEL_BANDS), 0), "places": (torch.arange(CHUNK // 2), 0)}
     past = torch.zeros(2, whisper.width // HEAD_WIDTH, 5, HEAD_WIDTH)

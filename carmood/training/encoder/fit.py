@@ -1,78 +1,128 @@
-"""Fitting the encoder expert: new branches with torch, or without it new heads that start from the shipped ones."""
+"""Fitting the encoder expert: its layers tuned anew with torch, or without it new heads on the shipped layers."""
+
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from carmood.bundle import Part, load_bundle
+from carmood.classifiers.mlp import log_sum_exp
 from carmood.emotions import NEUTRAL
 from carmood.plumbing.progress import track
+from carmood.training.cache import code_digest, digest, examples_digest, remember
 from carmood.training.examples import Examples
-from carmood.training.heads import Gaussians, anchored, fit_gaussians, head_arrays
-from carmood.training.recipe import BranchRecipe
-from carmood.voice.encoder import EncoderExpert, strangeness
+from carmood.training.heads import Gaussians, anchored, fit_gaussians
+from carmood.training.recipe import TrunkRecipe
+from carmood.voice.encoder import HEADS, EncoderExpert
 
 #: No corpus here has ratings of arousal, so each emotion's usual one is the target.
 AROUSAL = {"anger": 0.9, "disgust": 0.5, "fear": 0.7, "joy": 0.7, "neutral": 0.3, "sadness": 0.15, "surprise": 0.75}
-#: The frozen mean's share in the scores. The branches share the rest.
-FROZEN_SHARE = 0.27
-SHRINKAGE = 0.1
+#: For the scores and for the contrast: the share of the frozen block that its discriminant reads, that discriminant's
+#: shrinkage, and its weight beside the tuned head. Noise and microphones move the deviation, the block's second half,
+#: so that helps only against the same voice's habit.
+FROZEN = ((0.5, 0.1, 0.7), (1.0, 0.4, 0.7))
+SHRINKAGE = 0.2
 #: The utterances that a shipped class mean, and the shipped covariance, count for beside the user's.
 MEAN_PRIOR, COVARIANCE_PRIOR = 20, 1000
-#: The directions of the branches' embeddings in which strangeness is measured.
-STRANGE_DIRECTIONS = 24
-#: On a new voice an emotion lies about this share of the way from neutral that it does in training.
-RESTRAINT = 0.7
-#: The log-odds of everyday talk, as a second kind of neutral, against any class.
-EVERYDAY_ODDS = -1.2
+#: The heads learn from about so many utterances at most.
+MOST_ROWS = 20_000
+#: Of the emotional speech in a corpus that the heads have not heard, this share may pass for everyday talk.
+MISTAKEN = 0.07
 
 
-def fit_encoder(examples: Examples, seed: int, *, branches: tuple[BranchRecipe, ...] = ()) -> Part:
-    """Without new `branches` to tune, the shipped ones stay."""
-    if branches:
-        from carmood.training.encoder.tuning import tune_embedder
-
-        part, prior = tune_embedder(examples, branches, seed), None
-    else:
-        part, prior = _shipped()
-    expert = EncoderExpert(part)
-    rows = np.array([expert.embed(tokens) for tokens in track(examples.features, "encoder: embedding")])
-    plain, relative = (fit_gaussians(each, examples) for each in (rows, anchored(rows, examples, seed)))
-    if prior:
-        plain, relative = (_adapted(each, examples, *prior) for each in (plain, relative))
-    else:
-        part["arousal"] = _arousal(rows, examples)
-    part |= {"class_means": plain.means.astype(np.float32), "covariance": plain.covariance.astype(np.float16)}
-    part |= _familiar(plain, int(part["blocks"][1]), rows)
-    if prior or NEUTRAL not in examples.classes:
-        return part | head_arrays(*(_summed(each, part["blocks"]) for each in (plain, relative)))
-    return part | _heads_for_strangers(plain, relative, part["blocks"], rows, examples)
-
-
-def _heads_for_strangers(
-    plain: Gaussians, relative: Gaussians, blocks: np.ndarray, rows: np.ndarray, examples: Examples
+def fit_encoder(
+    examples: Examples,
+    seed: int,
+    cache: Path | None = None,
+    trunk: TrunkRecipe = TrunkRecipe(),  # noqa: B008 (frozen)
+    *,
+    epochs: Annotated[float, Meta(ge=0, le=1000)] = 0.0,
+    layers: Annotated[int, Meta(ge=1, le=4)] = 2,
 ) -> Part:
-    """Emotions are expected nearer to neutral than actors have them, and everyday talk gets a mean of its own."""
+    """With `epochs`, so many `layers` that follow the trunk's are tuned. Without, the shipped ones stay."""
+    some = examples.select(np.arange(len(examples.labels)) % (1 + len(examples.labels) // MOST_ROWS) == 0)
+    if not epochs:
+        return _refitted(some, seed)
+    from carmood.training.encoder.tuning import tune_embedder
+
+    def tuned() -> Part:
+        # Talk that is only ever neutral would teach that any unknown microphone is neutral.
+        acted = examples.select(~_everyday(examples))
+        part = tune_embedder(acted, trunk, layers, epochs, seed)
+        return part | {"rows": _embedded(part, some)}
+
+    key = digest(examples_digest(examples), code_digest(tune_embedder), trunk, layers, epochs, seed, MOST_ROWS)
+    part = remember(cache / f"tuned-{key}.npz", tuned) if cache else tuned()
+    rows, head = part.pop("rows"), part.pop("head")
+    frozen = rows[:, : part["blocks"][1]]
+    heads = []
+    for each, (share, shrinkage, weight) in zip((frozen, anchored(frozen, some, seed)), FROZEN, strict=True):
+        own = weight * fit_gaussians(each[:, : int(share * each.shape[1])], some).discriminant(shrinkage)
+        unread = np.zeros((each.shape[1] + 1 - len(own), own.shape[1]))
+        heads.append(np.vstack((own[:-1], unread, head[:-1], own[-1] + head[-1])))
+    part["arousal"] = np.insert(_arousal(frozen, some), -1, np.zeros(len(head) - 1))
+    return part | _arrays(fit_gaussians(rows, some), heads) | _everyday_line(rows, some, heads[0])
+
+
+def _embedded(part: Part, examples: Examples) -> np.ndarray:
+    expert = EncoderExpert(part)
+    return np.array([expert.embed(tokens) for tokens in track(examples.features, "encoder: embedding")])
+
+
+def _arrays(gaussians: Gaussians, heads: list[np.ndarray]) -> Part:
+    part: Part = {"class_means": gaussians.means.astype(np.float32)}
+    part["covariance"] = gaussians.covariance.astype(np.float16)
+    for prefix, head in zip(HEADS, heads, strict=True):
+        part |= {f"{prefix}weights": head[:-1].astype(np.float32), f"{prefix}bias": head[-1].astype(np.float32)}
+    return part
+
+
+def _everyday(examples: Examples) -> np.ndarray:
+    """Which utterances are of a corpus that is only ever neutral."""
+    moved = np.array(examples.classes)[examples.labels] != NEUTRAL
+    return ~np.isin(examples.corpora, examples.corpora[moved])
+
+
+def _everyday_line(rows: np.ndarray, examples: Examples, head: np.ndarray) -> Part:
+    """Reading aloud and giving commands sound unlike an actor's neutral, so they get a second neutral score."""
+    if not (talk := _everyday(examples)).any():
+        return {}
     neutral = examples.classes.index(NEUTRAL)
-    plain, relative = (
-        each._replace(means=each.means[neutral] + RESTRAINT * (each.means - each.means[neutral]))
-        for each in (plain, relative)
-    )
-    talk = ~np.isin(examples.corpora, examples.corpora[examples.labels != neutral])
-    if not talk.any():
-        return head_arrays(_summed(plain, blocks), _summed(relative, blocks))
-    means = np.vstack((plain.means, np.average(rows[talk], axis=0, weights=examples.shares[talk])))
-    weights, bias = _summed(plain._replace(means=means), blocks)
-    return head_arrays((weights[:, :-1], bias[:-1]), _summed(relative, blocks)) | {
-        "everyday": np.append(weights[:, -1], bias[-1] + EVERYDAY_ODDS).astype(np.float32),
-        "neutral": np.array(neutral),
-    }
+
+    def line(known: np.ndarray) -> np.ndarray:
+        gaussians = fit_gaussians(rows[known], examples.select(known))
+        means = np.vstack((gaussians.means, np.average(rows[talk], axis=0, weights=examples.shares[talk])))
+        own = gaussians._replace(means=means).discriminant(SHRINKAGE)
+        return own[:, -1] - own[:, neutral] + head[:, neutral]
+
+    leads = []
+    for corpus in np.unique(examples.corpora[~talk]):
+        own = np.char.startswith(examples.corpora, corpus.removesuffix("_intoned"))
+        inputs = np.pad(rows[own & (examples.labels != neutral)], ((0, 0), (0, 1)), constant_values=1)
+        leads.append(np.quantile(inputs @ line(~own) - log_sum_exp(inputs @ head), 1 - MISTAKEN))
+    everyday = line(np.ones(len(rows), bool))
+    everyday[-1] -= max(np.mean(leads), 0)
+    return {"everyday": everyday.astype(np.float32), "neutral": np.array(neutral)}
 
 
-def _shipped() -> tuple[Part, tuple[dict[str, np.ndarray], np.ndarray]]:
-    """Its embedder and arousal, and its class means by name with their covariance."""
+def _refitted(examples: Examples, seed: int) -> Part:
+    """One head for each block, summed, which starts from the shipped class means and covariance."""
     bundle = load_bundle()
-    part = bundle.parts["encoder"]
-    means = dict(zip(np.array(bundle.classes)[part["seen"]].tolist(), part["class_means"], strict=True))
-    return {name: part[name] for name in ("onnx", "blocks", "arousal")}, (means, part["covariance"].astype(float))
+    shipped = bundle.parts["encoder"]
+    part = {name: shipped[name] for name in ("onnx", "blocks", "arousal")}
+    means = dict(zip(np.array(bundle.classes)[shipped["seen"]].tolist(), shipped["class_means"], strict=True))
+    rows = _embedded(part, examples)
+    both = [
+        _adapted(fit_gaussians(each, examples), examples, means, shipped["covariance"].astype(float))
+        for each in (rows, anchored(rows, examples, seed))
+    ]
+    heads = []
+    for each in both:
+        blocks = map(slice, part["blocks"][:-1], part["blocks"][1:])
+        own = [Gaussians(each.means[:, at], each.covariance[at, at]).discriminant(SHRINKAGE) for at in blocks]
+        heads.append(np.vstack((*(head[:-1] for head in own), sum(head[-1] for head in own))))
+    return part | _arrays(both[0], heads)
 
 
 def _adapted(own: Gaussians, examples: Examples, means: dict[str, np.ndarray], covariance: np.ndarray) -> Gaussians:
@@ -88,32 +138,10 @@ def _adapted(own: Gaussians, examples: Examples, means: dict[str, np.ndarray], c
     return Gaussians(adapted, share * covariance + (1 - share) * own.covariance)
 
 
-def _summed(gaussians: Gaussians, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted sum of one head for each block. A joint head would trust the branches, which know these clips."""
-    branches = len(blocks) - 2
-    shares = [FROZEN_SHARE, *[(1 - FROZEN_SHARE) / branches] * branches]
-    heads = [
-        Gaussians(gaussians.means[:, block], gaussians.covariance[block, block]).discriminant(SHRINKAGE)
-        for block in map(slice, blocks[:-1], blocks[1:])
-    ]
-    weights = np.concatenate([share * weights for share, (weights, _) in zip(shares, heads, strict=True)])
-    return weights, np.array(shares) @ np.array([bias for _, bias in heads])
-
-
 def _arousal(rows: np.ndarray, examples: Examples) -> np.ndarray:
     """A ridge regression: (width + 1,), the last being the bias."""
     from sklearn.linear_model import Ridge
 
     targets = np.array([AROUSAL.get(name, 0.5) for name in examples.classes])[examples.labels]
-    model = Ridge(alpha=0.3).fit(rows.astype(float), targets, sample_weight=examples.shares)
+    model = Ridge(alpha=0.3).fit(rows, targets, sample_weight=examples.shares)
     return np.append(model.coef_, model.intercept_).astype(np.float32)
-
-
-def _familiar(gaussians: Gaussians, start: int, rows: np.ndarray) -> Part:
-    """The arrays that `strangeness` reads. The frozen mean is left out, as any new microphone moves that."""
-    variances, directions = np.linalg.eigh(gaussians.covariance[start:, start:])
-    whitener = np.zeros((rows.shape[1], STRANGE_DIRECTIONS), np.float32)
-    whitener[start:] = directions[:, -STRANGE_DIRECTIONS:] / np.sqrt(variances[-STRANGE_DIRECTIONS:].clip(1e-6))
-    part = {"whitener": whitener, "whitened_means": (gaussians.means @ whitener).astype(np.float32)}
-    scale = np.float32(np.sqrt(max(strangeness(part, rows).mean(), 0.5)))
-    return {name: array / scale for name, array in part.items()}

@@ -3,15 +3,27 @@
 from pathlib import Path
 
 import torch
+from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
+from carmood.errors import CarmoodError
 from carmood.sound import MEL_BANDS
 
 HEAD_WIDTH = 64
 #: Positions kept of Whisper's 1500: 8 s, more than the longest utterance.
 POSITIONS = 400
+
+
+def find_weights(pretrained: str, revision: str) -> Path:
+    """`pretrained` is a Whisper model on Hugging Face, or a folder that holds one."""
+    if (weights := Path(pretrained) / "model.safetensors").exists():
+        return weights
+    try:
+        return Path(hf_hub_download(pretrained, weights.name, revision=revision))
+    except Exception as error:
+        raise CarmoodError(f"cannot download {pretrained} ({error}); `pretrained` may name a folder") from error
 
 
 class Layer(nn.Module):
@@ -25,13 +37,15 @@ class Layer(nn.Module):
         self.expand = nn.Linear(width, 4 * width)
         self.shrink = nn.Linear(4 * width, width)
 
-    def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        """x (tokens, width), and the earlier tokens' keys and values (2, heads, earlier, HEAD_WIDTH) -> both anew."""
-        heads = self.query_key_value(self.attention_norm(x)).view(-1, 3, self.width // HEAD_WIDTH, HEAD_WIDTH)
-        heads = heads.permute(1, 2, 0, 3)
-        past = torch.cat([past, heads[1:]], 2)
-        mixed = (heads[0] @ past[0].transpose(1, 2) * HEAD_WIDTH**-0.5).softmax(-1) @ past[1]
-        x = x + self.merge(mixed.transpose(0, 1).reshape(-1, self.width))
+    def forward(self, x: Tensor, past: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """x (..., tokens, width), and earlier tokens' keys and values (2, heads, earlier, HEAD_WIDTH) -> both anew."""
+        heads = self.query_key_value(self.attention_norm(x)).view(
+            *x.shape[:-1], 3, self.width // HEAD_WIDTH, HEAD_WIDTH
+        )
+        heads = heads.permute((1, 2, 0, 3) if x.dim() == 2 else (2, 0, 3, 1, 4))
+        past = heads[1:] if past is None else torch.cat([past, heads[1:]], 2)
+        mixed = (heads[0] @ past[0].transpose(-1, -2) * HEAD_WIDTH**-0.5).softmax(-1) @ past[1]
+        x = x + self.merge(mixed.transpose(-3, -2).flatten(-2))
         return x + self.shrink(functional.gelu(self.expand(self.feed_norm(x)))), past
 
 
@@ -81,15 +95,15 @@ class Whisper(nn.Module):
         x = functional.gelu(self.second(_stack_three(x, 2))) + self.positions[places]
         outputs, kept = [], []
         for index, (layer, past) in enumerate(zip(self.layers, pasts, strict=True)):
-            x, past = layer(_halved(x) if index == self.full_rate_layers else x, past)
-            outputs.append(functional.layer_norm(_halved(x) if index < self.full_rate_layers else x, (self.width,)))
+            x, past = layer(halved(x) if index == self.full_rate_layers else x, past)
+            outputs.append(functional.layer_norm(halved(x) if index < self.full_rate_layers else x, (self.width,)))
             kept.append(past)
         # The layers' mean carries over to new voices better than any one of them.
         return functional.layer_norm(torch.stack(outputs).sum(0), (self.width,)), *kept
 
 
-def _halved(x: Tensor) -> Tensor:
-    return (x[0::2] + x[1::2]) / 2
+def halved(x: Tensor) -> Tensor:
+    return (x[0:-1:2] + x[1::2]) / 2
 
 
 def _stack_three(x: Tensor, stride: int) -> Tensor:

@@ -1,1 +1,1 @@
-"""Fitting the fusions and the baseline."""
+"""Fitting the fusions and the model of habit and mood."""

@@ -1,6 +1,6 @@
 """Fitting Dumouchel's logistic-regression fusion (section 4): a weight for each expert and a bias for each class."""
 
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 from scipy.optimize import minimize
@@ -19,11 +19,13 @@ def fit_voice_fusion(
     *,
     weights: np.ndarray | None = None,
     boost: dict[str, float] | None = None,
+    biased: bool = True,
 ) -> Part:
     """The part that `fuse_voice` runs, from out-of-fold `scores` (rows, classes) that are NaN where absent.
 
     `weights` say how much each row counts within its class. `boost` multiplies the fitted weights of the experts that
-    it names; one scale and the biases are then fitted again, so that the result stays calibrated.
+    it names; one scale and the biases are then fitted again, so that the result stays calibrated. Unless `biased`,
+    the biases stay 0.
     """
     boost = boost or {}
     for name, factor in boost.items():
@@ -45,29 +47,17 @@ def fit_voice_fusion(
         loss = np.log(seen.sum())
         if team.any():
             inputs = stacked[rows][:, :, team]
-            gains[team], biases[seen], loss = fit_logistic(inputs, labels[rows], counts[rows])
+            gains[team], biases[seen], loss = fit_logistic(inputs, labels[rows], counts[rows], biased)
             if (factors[team] != 1).any():
                 gains *= factors
-                scale, biases[seen], loss = fit_logistic(inputs @ gains[team][:, None], labels[rows], counts[rows])
+                scale, biases[seen], loss = fit_logistic(
+                    inputs @ gains[team][:, None], labels[rows], counts[rows], biased
+                )
                 gains *= scale
         fits.append((team, gains, biases, loss))
     fits.sort(key=lambda fit: (-fit[0].sum(), fit[3]))
     teams, all_gains, all_biases, _ = map(np.array, zip(*fits, strict=True))
     return {"experts": np.array(list(scores)), "seen": seen, "teams": teams, "weights": all_gains, "biases": all_biases}
-
-
-def chosen_fusion(weights: dict[str, float], seen: np.ndarray) -> Part:
-    """The same part with given weights. Each set of experts is a team, those of most weight first."""
-    gains = np.array(list(weights.values()))
-    teams = np.array(sorted(product((True, False), repeat=len(gains)), key=lambda team: -gains @ team))
-    biases = np.zeros((len(teams), len(seen)))
-    return {
-        "experts": np.array(list(weights)),
-        "seen": seen,
-        "teams": teams,
-        "weights": teams * gains,
-        "biases": biases,
-    }
 
 
 def _teams(present: np.ndarray) -> list[np.ndarray]:
@@ -81,7 +71,9 @@ def _teams(present: np.ndarray) -> list[np.ndarray]:
     return [team for team in teams if present[:, team].all(axis=1).any()]
 
 
-def fit_logistic(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def fit_logistic(
+    scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, biased: bool
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Weights (experts,), none negative, biases (classes,) and the loss, for `scores` (rows, classes, experts)."""
     rows, classes, experts = scores.shape
     centred = scores - scores.mean(axis=1, keepdims=True)
@@ -98,6 +90,6 @@ def fit_logistic(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> 
         value = 0.5 * pull @ parameters - shares @ outputs[np.arange(rows), labels]
         return value, np.concatenate([errors.ravel() @ inputs, errors.sum(axis=0)]) + pull
 
-    bounds = [(0, None)] * experts + [(None, None)] * classes
+    bounds = [(0, None)] * experts + [(None, None) if biased else (0, 0)] * classes
     best = minimize(loss, np.zeros(experts + classes), jac=True, method="L-BFGS-B", bounds=bounds)
     return best.x[:experts] / spread, best.x[experts:], best.fun

@@ -10,9 +10,10 @@ from carmood.plumbing.progress import track
 from carmood.sound import RATE
 from carmood.sound.detector import INPUTS, STEP, STEP_FRAMES, detector_inputs, new_trackers
 from carmood.sound.frames import Framer
+from carmood.training.scenes import NOBODY
 from carmood.training.sounds.material import Material
-from carmood.training.sounds.scenes import NOBODY, scene
-from carmood.voice.sounds import KINDS, Kind
+from carmood.training.sounds.mixes import mix
+from carmood.voice.sounds import Kind
 
 STEPS = 200
 WIDTH = 64
@@ -30,14 +31,16 @@ SONG_WEIGHT = 0.4
 def _example(rng: Generator, material: Material) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Up to STEPS of inputs (steps, INPUTS), whether each step is a voice, and how much it counts."""
     voices, behind = (VOICES, BEHIND) if rng.random() < 0.68 else ({}, ALONE)
-    made = scene(rng, material, STEPS * STEP_FRAMES, voices, rng.choice(list(behind), p=list(behind.values())))
-    inputs, ages = detector_inputs(Framer()(made.samples).mel, new_trackers())
-    kinds = np.r_[np.full(DELAY, NOBODY), made.voices[::STEP_FRAMES][:-DELAY]]
-    weights = np.where(kinds == NOBODY, SONG_WEIGHT if made.song else 1, 1 + 2 * (kinds == KINDS.index("scream")))
+    playing = rng.choice(list(behind), p=list(behind.values()))
+    scene, kinds = mix(rng, material, STEPS * STEP_FRAMES, voices, playing)
+    inputs, ages = detector_inputs(Framer()(scene.samples).mel, new_trackers())
+    lines = np.r_[np.full(DELAY, NOBODY), scene.lines[::STEP_FRAMES][:-DELAY]]
+    # NOBODY picks the last.
+    weights = np.array([*(3 if kind == "scream" else 1 for kind in kinds), SONG_WEIGHT if playing == "song" else 1])
     # The detector passes over digital silence and starts afresh after it, so a gated scene gives one such stretch.
     stretches = np.cumsum(ages == 1)
     kept = (ages > 0) & (stretches == stretches[rng.integers(STEPS)])
-    return inputs[kept], kinds[kept] != NOBODY, weights[kept]
+    return inputs[kept], lines[kept] != NOBODY, weights[lines[kept]]
 
 
 class _Network(nn.Module):

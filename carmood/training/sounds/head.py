@@ -18,14 +18,16 @@ from carmood.voice.trunk import Trunk
 
 FIRST, SECOND = 96, 64
 BATCH = 64
-#: Chosen on the dev speakers and songs.
-THRESHOLDS: dict[Kind, float] = {"scream": 0.5, "laughter": 0.75, "speech": 0.45}
+#: An outburst needs odds of three to one, and speech must be likelier than not.
+THRESHOLDS: dict[Kind, float] = {"scream": 0.75, "laughter": 0.75, "speech": 0.5}
 #: The share of an utterance's token features that is dropped, and of utterances that keep their cues alone.
 #: Both keep the head from knowing its few songs and screamers by heart.
 DROPPED, DEAF = 0.3, 0.1
 #: Deviations by which each feature is shifted for a whole utterance, as by another voice or microphone.
 NOISE = 1.0
 DECAY = 0.3
+#: What an example of each kind counts. A false outburst is worse than a missed one.
+COSTS = [{"scream": 0.5, "laughter": 0.35}.get(kind, 1.0) for kind in KINDS]
 
 
 class _Network(nn.Module):
@@ -49,8 +51,8 @@ class _Network(nn.Module):
         return self.output(functional.dropout(pooled, 0.1))
 
 
-def fit_sounds(material: Material, trunk: Trunk, *, scenes: int, epochs: int, seed: int) -> Part:
-    return fit_head(make_examples(material, trunk, scenes=scenes, seed=seed), epochs=epochs, seed=seed)
+def fit_sounds(material: Material, detector: Part, trunk: Trunk, *, scenes: int, epochs: int, seed: int) -> Part:
+    return fit_head(make_examples(material, detector, trunk, scenes=scenes, seed=seed), epochs=epochs, seed=seed)
 
 
 def fit_head(examples: Sequence[Example], *, epochs: int, seed: int) -> Part:
@@ -76,7 +78,7 @@ def fit_head(examples: Sequence[Example], *, epochs: int, seed: int) -> Part:
         )
         logits = network(torch.cat((heard, _padded(cues)), 2), torch.from_numpy(lengths[batch]))
         optimiser.zero_grad()
-        functional.cross_entropy(logits, torch.tensor(kinds), label_smoothing=0.02).backward()
+        functional.cross_entropy(logits, torch.tensor(kinds), torch.tensor(COSTS), label_smoothing=0.02).backward()
         optimiser.step()
         schedule.step()
 

@@ -13,15 +13,14 @@ from carmood.corpora import reshaped, throat
 from carmood.corpora.augment import Cabin, trimmed
 from carmood.corpora.bursts import load_bursts, loudest_stretch
 from carmood.corpora.clips import Clip
-from carmood.corpora.noise import Generator, chime, rms
+from carmood.corpora.noise import Generator, brakes, chime, rms, siren
 from carmood.corpora.songs import Voice, band, produced, rapped, sung
+from carmood.emotions import ROUSED
 from carmood.errors import CarmoodError
 from carmood.plumbing.progress import track
 from carmood.sound import RATE
 from carmood.sources.files import read_audio
 
-#: These come nearest to screams and songs, so they are drawn twice as often.
-RAISED = ("anger", "fear", "joy", "surprise")
 LONGEST_CLIP = 6 * RATE
 
 Bank = list[np.ndarray]
@@ -91,13 +90,13 @@ def gather(
         laughs=laughs,
         others=others
         + recorded
-        + wails * 8
+        + wails * 4
         + made(0.08, reshaped.baby, sobs + yells)
         + made(0.05, reshaped.yawn, sighs)
         + made(0.03, reshaped.held, sighs)
         + made(0.1, reshaped.blasts, others + 2 * (yells + screams))
         + synthesised(0.3, *throat.NO_SCREAMS)
-        + synthesised(0.04, partial(chime, length=3 * RATE // 2)),
+        + synthesised(0.16, *(partial(each, length=3 * RATE) for each in (chime, siren, siren, brakes))),
         songs=[read_audio(path) for path in songs],
         vocals=[produced(rng, line) for line in vocals + synthesised(0.02, throat.note)],
         raps=[produced(rng, line) for line in made(0.15, rapped, speech)],
@@ -107,9 +106,12 @@ def gather(
 
 
 def _drawn(rng: Generator, clips: Sequence[Clip], size: int) -> list[Clip]:
-    """A corpus gets a share by the square root of its size, so that the largest one is not what speech means."""
+    """A corpus gets a share by the square root of its size, so that the largest one is not what speech means.
+
+    Roused speech comes nearest to screams and songs, so it is drawn twice as often.
+    """
     sizes = Counter(clip.corpus for clip in clips)
-    chances = np.array([(1 + (clip.emotion in RAISED)) / sizes[clip.corpus] ** 0.5 for clip in clips])
+    chances = np.array([(1 + (clip.emotion in ROUSED)) / sizes[clip.corpus] ** 0.5 for clip in clips])
     return [clips[index] for index in rng.choice(len(clips), min(size, len(clips)), False, chances / chances.sum())]
 
 

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from carmood.corpora.augment import SPEECH_RMS, Cabin, trimmed
+from carmood.bundle import Part
+from carmood.corpora.augment import Cabin, trimmed
 from carmood.corpora.clips import Clip
-from carmood.corpora.noise import Generator, rms, road
 from carmood.corpora.simulator import SEATS, simulated_cabin
+from carmood.fusion.verdict import MIN_SECONDS
 from carmood.sound import RATE
-from carmood.sound.frames import Framer
 from carmood.sound.utterance import Utterance
 from carmood.sources.files import read_audio
+from carmood.training.scenes import heard_lines, perform, spoken
 
 PEOPLE = 7
 #: A speaker rides in at most this many cars, with at most this many clips in each.
@@ -25,15 +26,15 @@ RIDES, CLIPS = 2, 20
 SHARES = {"neutral": 3.5, "anger": 2.5}
 #: Seeds of simulated cabins, far from those that are measured in.
 CABINS = range(9000, 9012)
-#: The shares of cars whose sound crosses a simulated cabin, and of utterances that are cut short.
-REVERBERANT, CUT_SHORT = 0.7, 0.15
-#: Samples in the shortest utterance, and in a piece of a long clip.
-SHORTEST, PIECE = 6 * RATE // 10, 5 * RATE // 2
+#: The share of cars whose sound crosses a simulated cabin.
+REVERBERANT = 0.7
+#: The samples that are taken of one clip.
+LONGEST = 12 * RATE
 
 
 class Car(NamedTuple):
     clips: tuple[Clip, ...]
-    #: A harsh car has whatever `Cabin` draws, down to a telephone's band below the noise. Another has only road noise.
+    #: A harsh car has any microphone and front end, down to a telephone's band below the noise.
     harsh: bool
     seed: int
 
@@ -67,43 +68,15 @@ def _dealt(clips: list[Clip]) -> list[Clip]:
     return [clips[index] for index in np.argsort(turns, kind="stable")]
 
 
-def utterances(car: Car, cabin: Cabin) -> Iterator[tuple[int, Utterance]]:
-    """What the car's microphone hears, each with the index of its clip."""
+def utterances(car: Car, cabin: Cabin, detector: Part) -> Iterator[tuple[int, Utterance]]:
+    """What the monitor hears in the car, each with the index of its clip."""
     rng = np.random.default_rng(car.seed)
-    pieces = [
-        (int(index), piece)
-        for index in rng.permutation(len(car.clips))
-        for piece in _pieces(rng, read_audio(car.clips[index].path))
-    ]
-    if not pieces:
-        return
-    indices, sounds = zip(*pieces, strict=True)
+    order = rng.permutation(len(car.clips))
+    sounds = [trimmed(np.pad(read_audio(car.clips[index].path)[:LONGEST], (0, RATE // 4)), 0.15)[0] for index in order]
     if rng.random() < REVERBERANT:
         room, seat = simulated_cabin(int(rng.choice(CABINS)), "console"), SEATS[rng.integers(len(SEATS))]
-        sounds = tuple(room.say(rng, seat, sound)[: len(sound), 0] for sound in sounds)
-    heard = cabin.drive(rng, sounds) if car.harsh else _on_the_road(rng, cabin, sounds)
-    for index, sound in zip(indices, heard, strict=True):
-        yield index, Utterance(*Framer()(sound))
-
-
-def _on_the_road(rng: Generator, cabin: Cabin, sounds: Sequence[np.ndarray]) -> list[np.ndarray]:
-    noise, snr_db = road(rng, 8 * RATE) + 0.3 * cabin.steady(rng, 8 * RATE), rng.uniform(3, 18)
-    heard = []
-    for sound in sounds:
-        under = np.resize(np.roll(noise, rng.integers(len(noise))), len(sound))
-        mixed = sound / rms(sound) + under / rms(under) * 10 ** (-rng.normal(snr_db, 2) / 20)
-        heard.append((SPEECH_RMS * mixed).astype(np.float32))
-    return heard
-
-
-def _pieces(rng: Generator, sound: np.ndarray) -> list[np.ndarray]:
-    """The speech with margins like the detector's, as utterances of mostly 1 to 3 s."""
-    if len(sound) < SHORTEST or not sound.any():
-        return []
-    speech = trimmed(sound, margin_s=0.15)[0]
-    pieces = np.array_split(speech, max(1, round(len(speech) / PIECE)))[:5]
-    return [
-        piece[: rng.integers(SHORTEST, 2 * SHORTEST)] if rng.random() < CUT_SHORT else piece
-        for piece in pieces
-        if len(piece) >= SHORTEST and piece.any()
-    ]
+        sounds = [room.say(rng, seat, sound)[: len(sound), 0] for sound in sounds]
+    snr_db = rng.triangular(-6, 10, 35) if car.harsh else rng.uniform(3, 18)
+    for line, utterance in heard_lines(perform(rng, cabin, spoken(rng, sounds), snr_db, harsh=car.harsh), detector):
+        if utterance.seconds >= MIN_SECONDS:
+            yield int(order[line]), utterance

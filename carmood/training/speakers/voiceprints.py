@@ -18,13 +18,14 @@ from carmood.sound import HOP, MEL_BANDS, RATE
 from carmood.sound.frames import mel_edges
 from carmood.speakers.timbre import Recurrent, supervector
 from carmood.speakers.voiceprint import CEPSTRAL, RECURRENT, evidence, project
+from carmood.speakers.voices import Thresholds
 from carmood.training.cache import code_digest, digest, files_digest, part_digest, remember
-from carmood.training.extraction import cabin_digest, stages_digest
+from carmood.training.extraction import cabin_digest
 from carmood.training.recipe import CabinRecipe
+from carmood.training.scenes import cabin_of
 from carmood.training.speakers.cars import Car, plan_cars, utterances
 from carmood.training.speakers.projection import discriminants, fit_sounds
 from carmood.training.speakers.trials import Labels, draw_trials
-from carmood.training.takes import cabin_of
 
 #: A voice whose frequencies are all scaled by one of these is another person's.
 WARPS = (0.9, 1.1)
@@ -34,7 +35,9 @@ AGITATION = {"anger": 1.0, "joy": 0.7, "fear": 0.6, "surprise": 0.6, "disgust": 
 ACTOR_TRIALS, READER_TRIALS, MOST_TRIALS = 50, 4, 3000
 
 
-def fit_voiceprint(network: Part, clips: Sequence[Clip], cabin: CabinRecipe, cache: Path, seed: int = 0) -> Part:
+def fit_voiceprint(
+    network: Part, detector: Part, clips: Sequence[Clip], cabin: CabinRecipe, cache: Path, seed: int = 0
+) -> Part:
     """`network` is from `export_resemblyzer`, or any part that this function has made."""
     network = {name: network[name] for name in ("onnx", "bands")}
     speakers = {(clip.corpus, clip.speaker) for clip in clips if clip.speaker}
@@ -46,20 +49,20 @@ def fit_voiceprint(network: Part, clips: Sequence[Clip], cabin: CabinRecipe, cac
         )
     named = [clip for clip in clips if clip.speaker]
     cars = plan_cars(named, seed, harsh=False) + plan_cars(named, seed, harsh=True)
-    key = digest(stages_digest(), cabin_digest(cabin), part_digest(network), code_digest(utterances, Recurrent, _hear))
-    with Workers() as workers:
-        work = partial(_remembered, network, cabin, cache / "voiceprints", key)
-        heard = list(track((workers.map if len(cars) > 4 else map)(work, cars), "voiceprints", len(cars)))
-    return network | fit_heard(cars, heard, np.random.default_rng(seed))
+    models = part_digest(network), part_digest(detector)
+    key = digest(cabin_digest(cabin), models, code_digest(fit_voiceprint), files_digest(c.path for c in named), cars)
+
+    def fit() -> Part:
+        with Workers() as workers:
+            work = partial(_hear, network, detector, cabin)
+            heard = list(track((workers.map if len(cars) > 4 else map)(work, cars), "voiceprints", len(cars)))
+        return fit_heard(cars, heard, np.random.default_rng(seed))
+
+    return network | remember(cache / f"voiceprint-{key}.npz", fit)
 
 
-def _remembered(network: Part, cabin: CabinRecipe, folder: Path, key: str, car: Car) -> Part:
-    name = digest(key, files_digest(clip.path for clip in car.clips), car.harsh, car.seed)
-    return remember(folder / f"{name}.npz", partial(_hear, network, cabin, car))
-
-
-def _hear(network: Part, cabin: CabinRecipe, car: Car) -> Part:
-    model, found = open_model(network), list(utterances(car, cabin_of(cabin)))
+def _hear(network: Part, detector: Part, cabin: CabinRecipe, car: Car) -> Part:
+    model, found = open_model(network), list(utterances(car, cabin_of(cabin), detector))
     return {
         "clips": np.array([index for index, _ in found], int),
         "frames": np.array([len(utterance.mel) for _, utterance in found], int),
@@ -81,7 +84,7 @@ def fit_heard(cars: Sequence[Car], heard: Sequence[Part], rng: np.random.Generat
 
     # Odds that are fitted in harsh cars too are timid in ordinary ones, and hardly better in the harsh.
     ordinary = np.array([not cars[number].harsh for number in labels.cars])
-    terms, same = [], []
+    terms, same, agitation = [], [], []
     for corpus in track(np.unique(labels.corpora).tolist(), "voiceprints: calibration"):
         own = labels.corpora == corpus
         without = _projections(supervectors[:, ~own], embeddings[~own], labels.select(~own))
@@ -93,12 +96,37 @@ def fit_heard(cars: Sequence[Car], heard: Sequence[Part], rng: np.random.Generat
         if len(trials.same):
             terms.append(evidence(trials.a, trials.a_weight, trials.b, trials.b_weight))
             same.append(trials.same)
+            agitation.append(np.maximum(trials.a[:, -1], trials.b[:, -1]))
     if not terms:
         raise CarmoodError("voiceprints need speakers with two utterances or more")
     # The two kinds of trial are equally many, so the log-odds are a log-likelihood ratio.
     regression = LogisticRegression(C=10, fit_intercept=False, max_iter=1000).fit(np.vstack(terms), np.hstack(same))
-    sizes = {"calibration": regression.coef_[0], "size": np.array(CEPSTRAL + RECURRENT + 1)}
-    return part | _projections(supervectors, embeddings, labels) | sizes
+    thresholds = _thresholds(regression.decision_function(np.vstack(terms)), np.hstack(same), np.hstack(agitation))
+    fitted = {"calibration": regression.coef_[0], "thresholds": thresholds, "size": np.array(CEPSTRAL + RECURRENT + 1)}
+    return part | _projections(supervectors, embeddings, labels) | fitted
+
+
+def _thresholds(ratios: np.ndarray, same: np.ndarray, agitation: np.ndarray) -> np.ndarray:
+    """`Thresholds`, each where it makes so many errors among the trials of corpora that were left out."""
+
+    def refusing(share: float, among: np.ndarray = same) -> float:
+        return float(np.quantile(ratios[among if among.any() else same], share))
+
+    def admitting(share: float) -> float:
+        return float(np.quantile(ratios[~same], 1 - share))
+
+    roused = agitation > 0.5
+    thresholds = Thresholds(
+        join=admitting(0.02),
+        join_enrolled=admitting(0.15),
+        perhaps=refusing(0.01),
+        surely=admitting(0.01),
+        driver=admitting(0.05),
+        other=refusing(0.05, same & roused),
+        calm=max(refusing(0.05, same & ~roused) - refusing(0.05, same & roused), 0.0),
+        stranger=refusing(0.002),
+    )
+    return np.array(thresholds)
 
 
 def _warped(mels: list[np.ndarray], warp: float, rng: np.random.Generator) -> list[np.ndarray]:

@@ -24,15 +24,10 @@ from carmood.words.spotter import UNKNOWN, Spotter, SuperPhrase
 #: How much a row of each corpus counts. Commands are few, and are most like what a driver says.
 CORPORA = {
     "en": {"goemotions_en": 1.0, "xed_en": 0.6, "commands_en": 7.0},
-    "de": {"brighter_de": 3.0, "xed_de": 1.0, "commands_de": 4.0},
+    "de": {"xed_de": 3.0, "commands_de": 4.0},
 }
 #: German's corpora hardly hold short, neutral remarks, so a list of such sentences joins them, with this weight.
 _EVERYDAY, _EVERYDAY_WEIGHT = "everyday_de", 4.0
-#: What multiplies the fitted priors, chosen on held-out texts.
-_ODDS: dict[str, dict[str, float]] = {
-    "en": {},
-    "de": {"anger": 1.1, "joy": 0.9, "neutral": 1.1, "sadness": 0.8, "surprise": 1.35},
-}
 #: Super-words for each word, as in the paper. The commonest words have their own, and the rest share these clusters.
 _SUPER_WORD_SHARE = 0.189
 _CLUSTERS = 256
@@ -116,7 +111,6 @@ def fit_network(texts: Sequence[Text], lexicon: Lexicon, vocabulary: Vocabulary,
     weights[known] += hinted + traits @ by_trait
     rare = {*ranked[common:], *unseen}
     part = _pack(list(columns), weights, np.array([key in rare for key in columns]))
-    bias += np.log([_ODDS[language].get(emotion, 1.0) for emotion in EMOTIONS])
     return part | {"prior": np.exp(log_softmax(bias + np.log(tilt)))}
 
 

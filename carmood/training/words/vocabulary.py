@@ -20,6 +20,7 @@ from carmood.training.cache import digest, remember
 from carmood.words.spelling import split_words
 
 TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 #: How many of the commonest words get a meaning, and how many are searched for stems.
 _MEANT_WORDS = {"de": 30_000}
 _SEARCHED_WORDS = 150_000
@@ -69,7 +70,7 @@ def _meanings(language: str, cache: Path) -> np.ndarray:
     import wordfreq
 
     words = [word for word in wordfreq.top_n_list(language, _MEANT_WORDS[language]) if word.isalpha()]
-    vectors = remember(cache / f"meanings-{digest(TEACHER, words)}.npz", partial(_embed, words))["vectors"]
+    vectors = remember(cache / f"meanings-{digest(TEACHER, REVISION, words)}.npz", partial(_embed, words))["vectors"]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     frequencies = np.array([wordfreq.word_frequency(word, language) for word in words])
     return (vectors - vectors.mean(axis=0)) / (1 + frequencies / _HALVING_FREQUENCY)[:, None]
@@ -83,9 +84,10 @@ def _embed(words: list[str]) -> Part:
     from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
     from transformers import AutoModel
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(TEACHER, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(TEACHER, "tokenizer.json", revision=REVISION))
     tokenizer.no_padding()
-    model = quantize_dynamic(AutoModel.from_pretrained(TEACHER).eval(), {torch.nn.Linear: per_channel_dynamic_qconfig})
+    teacher = AutoModel.from_pretrained(TEACHER, revision=REVISION).eval()
+    model = quantize_dynamic(teacher, {torch.nn.Linear: per_channel_dynamic_qconfig})
     tokens = [encoding.ids for encoding in tokenizer.encode_batch(words)]
     by_length = defaultdict(list)
     for index, ids in enumerate(tokens):

@@ -1,36 +1,30 @@
-"""Fit the small network that tells seats apart, on simulated cabins and the synthetic drive's voice.
-
-    python -m tools.generate.seat_model carmood/speakers/seats.npz --cache build/seats
+"""Fits the small network that tells seats apart, on simulated cabins and the synthetic drive's voice.
 
 The cabins are far more varied than those that are measured in, and no recording of a person is used.
 """
 
-import argparse
-from functools import cache, partial
-from pathlib import Path
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pyroomacoustics as acoustics
 from scipy import signal
 from sklearn.neural_network import MLPClassifier
 
+from carmood.bundle import Part
 from carmood.channels.cues import BANDS, HEAD, HERTZ, PARTS
 from carmood.channels.microphones import Microphones
 from carmood.corpora.augment import stretched
 from carmood.corpora.noise import Generator, rms, road
 from carmood.corpora.simulator import RESPONSE, SOUND_SPEED, SimulatedCabin
 from carmood.drives import SYNTHETIC_DRIVE
-from carmood.evaluation.tables import percent, table
-from carmood.plumbing.workers import Workers
 from carmood.sound import RATE
 from carmood.sound.detector import STEP
 from carmood.sources.files import read_audio
 from carmood.speakers.pair import ACROSS, BEHIND, DRIVER, FRONT, Wiring, misfit
-from carmood.speakers.place import OURS, THEIRS
 
 #: Apart from the seeds of all cabins that are chosen or measured in.
 FIRST_SEED = 1_000_000
-BATCH, BATCHES = 250, 32
 #: Sentences from each of the two seats on the driver's side. The other side is their mirror image.
 SENTENCES = 3
 
@@ -95,17 +89,6 @@ def hear_cabin(seed: int) -> np.ndarray:
     return sums
 
 
-def hear_batch(folder: Path, batch: int) -> np.ndarray:
-    path = folder / f"{batch}.npy"
-    if not path.exists():
-        acoustics.random.seed(batch)
-        # Its filter at 10 Hz takes a quarter of the time, and the cues begin at 200 Hz.
-        acoustics.constants.set("rir_hpf_enable", False)
-        acoustics.constants.set("num_threads", 1)
-        np.save(path, [hear_cabin(FIRST_SEED + batch * BATCH + index) for index in range(BATCH)])
-    return np.load(path)
-
-
 def examples(cabins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Inputs and seats. Swapping the microphones negates phases and levels, and gives the other side's seats."""
     inputs, seats = [], []
@@ -114,56 +97,28 @@ def examples(cabins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for index, sums in enumerate(sentences):
             # A drive's first sentence has only itself to tell the gap by, and later ones have others.
             wiring = Wiring(misfits[index] if index % SENTENCES else np.mean(misfits, axis=0))
-            inputs += [wiring.inputs(sums), wiring.inputs(sums * np.float32([[1], [1], [-1], [-1], [1]]))]
+            inputs += [wiring.inputs(sums), wiring.inputs(sums * np.array([[1], [1], [-1], [-1], [1]], np.float32))]
             seats += [DRIVER, FRONT] if index < SENTENCES else [BEHIND, ACROSS]
     return np.array(inputs), np.array(seats)
 
 
-def batch_examples(folder: Path, batch: int) -> tuple[np.ndarray, np.ndarray]:
-    return examples(hear_batch(folder, batch))
+def seat_examples(cabins: range) -> Part:
+    acoustics.random.seed(cabins.start)
+    # Its filter at 10 Hz takes a quarter of the time, and the cues begin at 200 Hz.
+    acoustics.constants.set("rir_hpf_enable", False)
+    acoustics.constants.set("num_threads", 1)
+    inputs, seats = examples(np.array([hear_cabin(FIRST_SEED + number) for number in cabins]))
+    return {"inputs": inputs, "seats": seats}
 
 
-def fit(inputs: np.ndarray, seats: np.ndarray, epochs: int = 30) -> MLPClassifier:
+def fit_seats(batches: Sequence[Part], epochs: int = 30) -> Part:
     """Noise on the inputs keeps it from leaning on fine detail, which a real cabin would not share."""
+    inputs, seats = (np.concatenate([each[name] for each in batches]) for name in ("inputs", "seats"))
     rng = np.random.default_rng(0)
     network = MLPClassifier((96, 48), alpha=0.02, batch_size=256, learning_rate_init=0.002, random_state=0)
     stages = []
     for _ in range(epochs):
         network.partial_fit(inputs + 0.12 * rng.standard_normal(inputs.shape, np.float32), seats, classes=range(4))
-        stages.append([each.copy() for each in (*network.coefs_, *network.intercepts_)])
-    means = [np.mean(each, axis=0) for each in zip(*stages[-epochs // 3 :], strict=True)]
-    network.coefs_, network.intercepts_ = means[:3], means[3:]
-    return network
-
-
-def report(network: MLPClassifier, inputs: np.ndarray, seats: np.ndarray) -> None:
-    logs = np.log(network.predict_proba(inputs) + 1e-12)
-    odds = logs[:, DRIVER] - logs[:, [BEHIND, FRONT, ACROSS]].max(axis=1)
-    rows = []
-    for seat, name in ((DRIVER, "driver"), (BEHIND, "behind the driver"), (FRONT, "front"), (ACROSS, "across")):
-        counts = np.bincount(np.digitize(odds[seats == seat], [THEIRS, OURS]), minlength=3)
-        rows.append((name, *map(percent, counts[::-1] / counts.sum())))
-    print(table((f"seat, in {BATCH} other cabins", "driver", "unknown", "someone else"), rows))
-
-
-def save(network: MLPClassifier, path: Path) -> None:
-    layers = zip(network.coefs_, network.intercepts_, strict=True)
-    np.savez_compressed(path, *(np.vstack(layer).astype(np.float16) for layer in layers))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("output", type=Path)
-    parser.add_argument("--cache", type=Path, default=Path("build/seats"))
-    parser.add_argument("--jobs", type=int)
-    arguments = parser.parse_args()
-    arguments.cache.mkdir(parents=True, exist_ok=True)
-    with Workers(arguments.jobs) as workers:
-        held_out, *batches = workers.map(partial(batch_examples, arguments.cache), range(BATCHES))
-    network = fit(*map(np.concatenate, zip(*batches, strict=True)))
-    report(network, *held_out)
-    save(network, arguments.output)
-
-
-if __name__ == "__main__":
-    main()
+        stages.append([np.vstack(layer) for layer in zip(network.coefs_, network.intercepts_, strict=True)])
+    layers = zip(*stages[-epochs // 3 :], strict=True)
+    return {f"layer_{index}": np.array(each, np.float32).mean(axis=0) for index, each in enumerate(layers)}
