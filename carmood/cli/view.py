@@ -96,6 +96,7 @@ def describe(message: Message) -> str:
             text = f"other     {GROUNDS[message.why]} ({message.end - message.start:.1f} s)"
         case Alert():
             text = f"alert     {message.kind}: {message.level if message.active else f'ended, {message.ended}'}"
+            text += ", the driver's" * (message.active and message.speaker == "driver")
         case Health():
             text = f"health    {describe_health(message)}"
         case _:

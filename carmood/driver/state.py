@@ -38,6 +38,8 @@ MEMORY = 4
 MAX_VOICES = 12
 #: The share of its weight that earlier arousal keeps at each utterance.
 CARRY = 0.7
+#: The most evidence that a surely neutral utterance gives, however long the mood takes to follow.
+CALMING = -0.5
 #: What a scream may mean. It does not say which.
 SCREAMED = ("anger", "fear", "surprise")
 _ONLY_VOICE = Voice(0, 0, final=True)
@@ -69,6 +71,10 @@ class Track(msgspec.Struct):
     @property
     def alerting(self) -> bool:
         return any(score.level for score in self.scores.values())
+
+    def calm_down(self) -> None:
+        """Forget the mood, and keep the habit."""
+        self.history, self.scores = History(self.history.habit), {}
 
 
 class DriverState(msgspec.Struct):
@@ -152,31 +158,49 @@ class Driver:
             return alerts + self._enrol(estimate, heard, voice)
         if heard.weight <= 0:
             return alerts
+        # Anger changes a voice, so one person's talk may be spread over several.
+        alike = [voices[id] for id in (voice.id, *voice.perhaps) if id in voices]
         own = voices.get(voice.id) or Track(self._history(voice))
+        newest = max((own, *alike), key=lambda each: each.t)
+        for each in alike:
+            if each is not newest and each.history.recent and not self._fresh(each.t, t):
+                each.calm_down()
+        calm, before = estimate.emotion == NEUTRAL, own
         mood, evidence = self._step(self._history(voice), heard)
-        # Anger changes a voice, so its first sentences may have gone to another.
-        before = max((own, *(voices[id] for id in voice.perhaps if id in voices)), key=lambda each: each.t)
-        if before is not own:
-            followed = (mood, evidence) if before.history is own.history else self._step(before.history, heard)
-            mood, evidence, before = (*followed, before) if _alarming(followed[1]) else (mood, evidence, own)
-        # Calm speech may end an alert only where it is surely of the same person.
+        if newest is not own:
+            followed = self._step(newest.history, heard)
+            calmer = mood.history.calm < min(followed[0].history.calm, 0.5) and not own.alerting
+            if calmer if calm else _alarming(followed[1]):
+                (mood, evidence), before = followed, newest
+        # Calm speech begins no alert, and may end one only where it is surely of the same person.
         sure = voice.whose == "driver" or voice.id == DRIVER or voice.id in voice.surely
-        if own.alerting and not sure and not _alarming(evidence):
+        if own.alerting and not sure and (calm or not (estimate.emotion or _alarming(evidence))):
             return alerts
-        for kind, watch in self._watches.items():
+        for kind in self._watches:
+            evidence[kind] = min(evidence[kind], CALMING) if calm else evidence[kind]
             score = self._score(own, kind, t)
-            score = replace(score, value=max(score.value, self._score(before, kind, t).value * (evidence[kind] > 0)))
-            own.scores[kind] = watch.add(score, evidence[kind], heard.weight)
-            same = voice.perhaps if voice.whose == "driver" else voice.surely
-            for other in (voices[id] for id in same if id != voice.id and id in voices):
-                if evidence[kind] < 0 and kind in other.scores:
-                    other.scores[kind] = watch.add(other.scores[kind], evidence[kind], heard.weight)
-        # While an alert holds, the state keeps showing the mood that gave cause for it.
-        if not own.alerting or _alarming(evidence):
-            own.probabilities = dict(zip(self._classes, np.exp(mood.logs).round(4).tolist(), strict=True))
-        own.history = mood.history
+            carried = self._score(before, kind, t).value * (evidence[kind] > 0)
+            own.scores[kind] = replace(score, value=max(score.value, carried))
+        self._take(own, mood, evidence, heard.weight)
+        same = voice.perhaps if voice.whose == "driver" else voice.surely
+        for other in (voices[id] for id in same if id != voice.id and id in voices):
+            if other.history.recent and not _alarming(evidence):
+                self._take(
+                    other,
+                    mood._replace(history=replace(mood.history, earlier=other.history.earlier)),
+                    evidence,
+                    heard.weight,
+                )
         self._note(voice.id, own, estimate, heard.weight)
         return alerts + self._publish(t, "recovered")
+
+    def _take(self, track: Track, mood: Mood, evidence: dict[str, float], weight: float) -> None:
+        for kind, watch in self._watches.items():
+            track.scores[kind] = watch.add(track.scores.get(kind, Score()), evidence[kind], weight)
+        # While an alert holds, the state keeps showing the mood that gave cause for it.
+        if not track.alerting or _alarming(evidence):
+            track.probabilities = dict(zip(self._classes, np.exp(mood.logs).round(4).tolist(), strict=True))
+        track.history = mood.history
 
     def scream(self, t: float, speaker: Speaker) -> None:
         """It ends the calm of all who may be the driver. Only the driver's own is evidence in itself."""
@@ -277,7 +301,7 @@ class Driver:
     def _expire(self, t: float) -> list[Alert]:
         for each in self.state.voices.values():
             if each.history.recent and t - each.t > MEMORY * self._settings.stale_s:
-                each.history, each.scores = History(each.history.habit), {}
+                each.calm_down()
             elif each.alerting and not self._fresh(each.t, t):
                 each.scores = {kind: Score(score.value) for kind, score in each.scores.items()}
         return self._publish(t, "expired")

@@ -269,3 +269,17 @@ def test_an_alert_that_was_asked_for_is_never_dropped_in_silence():
     with pytest.raises(CarmoodError, match="names the alert `fear`"):
         Driver(("anger", "neutral"), mood_part(("anger", "neutral")), DriverSettings(alerts=("anger", "fear")))
     assert Timeline(DriverSettings(), ("sadness", "neutral")).says("sadness").state.alert_kinds == []
+
+
+def test_calm_talk_that_goes_to_ever_new_voices_does_not_keep_an_alert_alive():
+    cabin = Timeline(ANGER).says("neutral", times=6, voice=HERS).says("anger", times=6, voice=HERS)
+    for id in range(3, 15):
+        cabin.says("neutral", voice=Voice(0, 0, final=True, id=id, perhaps=(1, id - 1)))
+    assert cabin.story[-1] == ("anger", "expired") and cabin.state.emotion == "neutral"
+
+
+def test_a_voice_s_old_anger_does_not_come_back_after_its_calm_talk_went_to_another():
+    cabin = Timeline(ANGER).says("neutral", times=6, voice=HERS).says("anger", times=6, voice=HERS)
+    cabin.says("neutral", times=12, voice=Voice(0, 0, final=True, id=3, perhaps=(1,)))
+    cabin.says("anger", 0.3, times=2, voice=Voice(0, 0, final=True, id=1, perhaps=(3,)))
+    assert cabin.story[-1] == ("anger", "expired") and cabin.state.probabilities["anger"] < 0.5
