@@ -38,7 +38,9 @@ class EncoderExpert(Expert):
         plain, contrast = (embedding @ part[f"{head}weights"] + part[f"{head}bias"] for head in HEADS)
         if "everyday" in part:
             # Reading aloud and giving commands sound unlike an actor's neutral, and are neutral too.
-            plain[part["neutral"]] = np.logaddexp(plain[part["neutral"]], _line(part["everyday"], embedding))
+            everyday = _line(part["everyday"], embedding)
+            everyday += float(part.get("steepness", 0)) * max(everyday - plain.max(), 0)
+            plain[part["neutral"]] = np.logaddexp(plain[part["neutral"]], everyday)
         arousal = min(max(_line(part["arousal"], embedding), 0.0), 1.0)
         scores, contrast = self._for_all_classes(plain), self._for_all_classes(contrast)
         return Vote(scores, embedding, contrast, arousal)

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec import Meta
 
 from carmood.bundle import Part, load_bundle
-from carmood.classifiers.mlp import log_sum_exp
 from carmood.emotions import NEUTRAL
 from carmood.plumbing.progress import track
 from carmood.training.cache import code_digest, digest, examples_digest, remember
@@ -27,8 +26,8 @@ SHRINKAGE = 0.2
 MEAN_PRIOR, COVARIANCE_PRIOR = 20, 1000
 #: The heads learn from about so many utterances at most.
 MOST_ROWS = 20_000
-#: Of the emotional speech in a corpus that the heads have not heard, this share may pass for everyday talk.
-MISTAKEN = 0.07
+#: The fusion takes about a third of the scores, as emotions carry over poorly. Where everyday talk leads, that is sure.
+STEEPNESS = 2.0
 
 
 def fit_encoder(
@@ -62,7 +61,8 @@ def fit_encoder(
         unread = np.zeros((each.shape[1] + 1 - len(own), own.shape[1]))
         heads.append(np.vstack((own[:-1], unread, head[:-1], own[-1] + head[-1])))
     part["arousal"] = np.insert(_arousal(frozen, some), -1, np.zeros(len(head) - 1))
-    return part | _arrays(fit_gaussians(rows, some), heads) | _everyday_line(rows, some, heads[0])
+    gaussians = fit_gaussians(rows, some)
+    return part | _arrays(gaussians, heads) | _everyday_line(gaussians, rows, some, heads[0])
 
 
 def _embedded(part: Part, examples: Examples) -> np.ndarray:
@@ -84,26 +84,17 @@ def _everyday(examples: Examples) -> np.ndarray:
     return ~np.isin(examples.corpora, examples.corpora[moved])
 
 
-def _everyday_line(rows: np.ndarray, examples: Examples, head: np.ndarray) -> Part:
+def _everyday_line(gaussians: Gaussians, rows: np.ndarray, examples: Examples, head: np.ndarray) -> Part:
     """Reading aloud and giving commands sound unlike an actor's neutral, so they get a second neutral score."""
     if not (talk := _everyday(examples)).any():
         return {}
     neutral = examples.classes.index(NEUTRAL)
-
-    def line(known: np.ndarray) -> np.ndarray:
-        gaussians = fit_gaussians(rows[known], examples.select(known))
-        means = np.vstack((gaussians.means, np.average(rows[talk], axis=0, weights=examples.shares[talk])))
-        own = gaussians._replace(means=means).discriminant(SHRINKAGE)
-        return own[:, -1] - own[:, neutral] + head[:, neutral]
-
-    leads = []
-    for corpus in np.unique(examples.corpora[~talk]):
-        own = np.char.startswith(examples.corpora, corpus.removesuffix("_intoned"))
-        inputs = np.pad(rows[own & (examples.labels != neutral)], ((0, 0), (0, 1)), constant_values=1)
-        leads.append(np.quantile(inputs @ line(~own) - log_sum_exp(inputs @ head), 1 - MISTAKEN))
-    everyday = line(np.ones(len(rows), bool))
-    everyday[-1] -= max(np.mean(leads), 0)
-    return {"everyday": everyday.astype(np.float32), "neutral": np.array(neutral)}
+    means = np.vstack((gaussians.means, np.average(rows[talk], axis=0, weights=examples.shares[talk])))
+    own = gaussians._replace(means=means).discriminant(SHRINKAGE)
+    everyday = own[:, -1] - own[:, neutral] + head[:, neutral]
+    # Any new microphone sounds a little like it, so it has the odds of one class among all.
+    everyday[-1] -= np.log(len(examples.classes))
+    return {"everyday": everyday.astype(np.float32), "neutral": np.array(neutral), "steepness": np.array(STEEPNESS)}
 
 
 def _refitted(examples: Examples, seed: int) -> Part:
