@@ -41,6 +41,9 @@ class EncoderExpert(Expert):
             everyday = _line(part["everyday"], embedding)
             everyday += float(part.get("steepness", 0)) * max(everyday - plain.max(), 0)
             plain[part["neutral"]] = np.logaddexp(plain[part["neutral"]], everyday)
+        if "correction" in part:
+            change = embedding @ part["correction"][:-1] + part["correction"][-1]
+            plain, contrast = plain + change, contrast + change
         arousal = min(max(_line(part["arousal"], embedding), 0.0), 1.0)
         scores, contrast = self._for_all_classes(plain), self._for_all_classes(contrast)
         return Vote(scores, embedding, contrast, arousal)
@@ -58,9 +61,5 @@ def _line(coefficients: np.ndarray, embedding: np.ndarray) -> float:
 
 def corrected(part: Part, weights: np.ndarray, bias: np.ndarray) -> Part:
     """The part with `embedding @ weights + bias`, for all the bundle's classes, added to each of its heads."""
-    seen = part.get("seen", slice(None))
-    changes = {"weights": weights[:, seen], "bias": bias[seen]}
-    names = [(head + name, change) for head in HEADS for name, change in changes.items() if head + name in part]
-    if "everyday" in part:
-        names.append(("everyday", np.vstack(list(changes.values()))[:, part["neutral"]]))
-    return part | {name: (part[name] + change).astype(np.float32) for name, change in names}
+    correction = np.vstack((weights, bias))[:, part["seen"]] + part.get("correction", 0)
+    return part | {"correction": correction.astype(np.float32)}

@@ -55,10 +55,11 @@ def test_one_speaker_s_calm_talk_does_not_teach_that_everything_is_calm(bundle, 
     speaker = next(iter(heard)).speaker
     calm = {clip: own * 2 for clip, own in heard.items() if (clip.speaker, clip.emotion) == (speaker, "neutral")}
     adapted = adapt(bundle, calm, "adapted")
-    angry = {clip: own for clip, own in heard.items() if clip.emotion == "anger"}
-    before = score(list(angry), clip_results(bundle, angry), bundle.classes).uar
+    before = score(list(heard), clip_results(bundle, heard), bundle.classes)
+    after = recalls(bundle, heard, adapted.correction)
     assert not adapted.by_speaker and adapted.new.scores.uar >= adapted.old.scores.uar
-    assert recalls(bundle, angry, adapted.correction).uar >= before - 0.15 > 0
+    assert after.uar >= before.uar and after.recall["anger"] > 0.6
+    assert after.confusion["anger"]["neutral"] <= before.confusion["anger"]["neutral"] + 1
 
 
 @pytest.fixture

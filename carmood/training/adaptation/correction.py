@@ -50,7 +50,8 @@ class Corrector:
     def __init__(self, encoder: Part, gain: float) -> None:
         """`gain` is the weight of the encoder's scores in the fusion. It must have been fitted on every class."""
         self._means = encoder["class_means"].astype(float)
-        self._head, self._bias = (gain * encoder[name].astype(float) for name in ("weights", "bias"))
+        head = gain * (np.vstack((encoder["weights"], encoder["bias"])) + encoder.get("correction", 0)).astype(float)
+        self._head, self._bias = head[:-1], head[-1]
         self._within = encoder["covariance"].astype(float)
         self._old = _second_moment(self._means) + np.pad(self._within, (0, 1))
 
